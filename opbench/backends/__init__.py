@@ -1,0 +1,1 @@
+"""One module per framework. Backends know no op."""

@@ -1,0 +1,1 @@
+"""The case model, the readers of configs, and input data."""

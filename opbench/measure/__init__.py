@@ -1,0 +1,1 @@
+"""Workers, and the measuring of speed and accuracy through them."""

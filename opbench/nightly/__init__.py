@@ -1,0 +1,1 @@
+"""History, alerts, e-mail and the nightly job."""

@@ -1,0 +1,1 @@
+"""Readers of profiler output into one model, and collectors that drive profilers."""

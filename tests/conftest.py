@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Other people's configs, logs and profiler files, which this repository may not hold."""
+    folder = os.environ.get("OPBENCH_CORPUS")
+    if not folder:
+        pytest.skip("OPBENCH_CORPUS is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real command in a process of its own, and check its exit status."""
+
+    def run(*args, status=0, **options):
+        command = [sys.executable, "-m", "opbench", *map(str, args)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+        return done
+
+    return run
