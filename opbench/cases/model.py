@@ -1,0 +1,72 @@
+"""A case: an op with shapes, dtypes and attributes."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from opbench.tensors import TensorSpec, flatten
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    """`op/label`, unique within a run."""
+    op: str
+    dtype: str
+    inputs: dict[str, TensorSpec | tuple[TensorSpec, ...]] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    """Only those that differ from the op's defaults, so that a new attribute changes no identity."""
+    weight: float | None = None
+    """How often `model` calls it."""
+    model: str | None = None
+    atol: float | None = None
+    repeat: int | None = None
+    """The fewest calls to time."""
+    source: str | None = None
+    """The config it came from, as it can be given to `opbench run`."""
+    problem: str | None = None
+    """Why it cannot be run as its config has it."""
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of what is computed. Histories are keyed by it, so its recipe must never change."""
+        inputs = {
+            name: [[spec.shape, spec.dtype, spec.range, spec.digest] for spec in flatten([value])]
+            for name, value in self.inputs.items()
+        }
+        text = json.dumps(_plain([self.op, self.dtype, inputs, self.attrs]), sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    @property
+    def input_bytes(self) -> int:
+        return sum(spec.nbytes for spec in self.tensors)
+
+    @property
+    def tensors(self) -> list[TensorSpec]:
+        return list(flatten(self.inputs.values()))
+
+    @cached_property
+    def parameters(self) -> str:
+        """Inputs and attributes on one line."""
+        parts = [f"{name}={_describe(value)}" for name, value in self.inputs.items()]
+        parts += [f"{name}={value}" for name, value in self.attrs.items()]
+        return ", ".join(parts)
+
+
+def _plain(value: Any) -> Any:
+    """`value` with 2.0 as 2, so that the two hash alike."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _describe(value: TensorSpec | tuple[TensorSpec, ...]) -> str:
+    if isinstance(value, TensorSpec):
+        return str(value)
+    if len(value) > 1 and len(set(value)) == 1:
+        return f"{len(value)} x {value[0]}"
+    return "(" + ", ".join(map(str, value)) + ")"

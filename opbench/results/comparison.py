@@ -1,0 +1,160 @@
+"""The one comparison model that every report renders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from opbench.cases.model import Case
+from opbench.results.records import Accuracy, CaseResult, Machine, Measurement, Run, RunInfo
+from opbench.results.statistics import judge, paired_ratio, verdict_by_size
+from opbench.terms import Agreement, CallKind, Direction, Origin, Status, Task, Verdict
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Median times per call and, where both sides have one, subject over baseline."""
+
+    subject_ns: float | None
+    baseline_ns: float | None
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+    verdict: Verdict | None = None
+    reason: str | None = None
+    """Why the verdict is inconclusive, or what to bear in mind about it."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One case in one direction against one baseline. A run with one side has no baseline."""
+
+    case: Case
+    host: str
+    device: str
+    direction: Direction
+    subject: Measurement
+    baseline: Measurement | None
+    status: Status
+    reason: str | None
+    wall: Timing | None
+    gpu: Timing | None
+    accuracy: Accuracy
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def device_kind(self) -> str:
+        """`cpu` or `gpu`, whichever card it was."""
+        return self.device.partition(":")[0]
+
+    @property
+    def sides(self) -> tuple[Measurement, ...]:
+        return (self.subject,) if self.baseline is None else (self.subject, self.baseline)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    info: RunInfo
+    rows: tuple[Row, ...]
+    warnings: tuple[str, ...] = ()
+
+    def machine(self, row: Row) -> Machine | None:
+        return next((m for m in self.info.machines if (m.host, m.device) == (row.host, row.device)), None)
+
+
+def compare_sides(run: Run) -> Comparison:
+    """The subject against each other side, case by case."""
+    info = run.info
+    warnings = [*info.notes, *(text for machine in info.machines for text in machine.warnings)]
+    if (done := sum(result.complete for result in run.results)) < len(info.cases):
+        warnings.append(f"The run is unfinished: {done:,} of {len(info.cases):,} cases were measured.")
+    rows = tuple(row for result in run.results for row in _rows(info, result))
+    return Comparison(info, rows, tuple(dict.fromkeys(warnings)))
+
+
+def worst_status(sides: Sequence[Measurement]) -> tuple[Status, str | None]:
+    """The gravest status among `sides`, with a reason that names the sides it applies to."""
+    status = max((side.status for side in sides), key=list(Status).index)
+    if status is Status.OK:
+        return status, None
+    troubled = [side for side in sides if side.status is not Status.OK]
+    if len(troubled) == len(sides) and len({side.reason for side in troubled}) == 1:
+        return status, troubled[0].reason
+    return status, "; ".join(f"{side.side}: {side.reason}" for side in troubled)
+
+
+def gpu_samples(side: Measurement | None) -> tuple[float, ...]:
+    return side.profiled.samples_ns if side and side.profiled else ()
+
+
+def gflops(side: Measurement | None) -> float | None:
+    """Billions of floating-point operations a second, by GPU time where there is one."""
+    return _rate(side, side.flops) if side else None
+
+
+def gbs(side: Measurement | None) -> float | None:
+    """Billions of bytes read and written a second, by GPU time where there is one."""
+    return _rate(side, side.bytes_moved) if side else None
+
+
+def _rate(side: Measurement, amount: float | None) -> float | None:
+    samples = gpu_samples(side) or side.samples_ns
+    if not amount or not samples or side.kind is CallKind.VIEW or median(samples) <= 0:
+        return None
+    return amount / median(samples)
+
+
+def _rows(info: RunInfo, result: CaseResult) -> Iterator[Row]:
+    found = {(item.side, item.direction): item for item in result.measurements}
+    checks = {(item.baseline, item.direction): item for item in result.accuracies}
+    subject_label, *others = (side.label for side in info.settings.sides)
+    labels: Sequence[str | None] = others or [None]
+    for direction in info.settings.directions:
+        if (subject := found.get((subject_label, direction))) is None:
+            continue
+        for label in labels:
+            absent = Measurement(label or "", direction, Status.SKIPPED, "not measured")
+            baseline = None if label is None else found.get((label, direction), absent)
+            status, reason = worst_status([subject, baseline] if baseline else [subject])
+            unchecked = Accuracy(direction, label, Agreement.UNCHECKED, reason=_why_unchecked(info, status))
+            yield Row(
+                case=result.case,
+                host=result.host,
+                device=result.device,
+                direction=direction,
+                subject=subject,
+                baseline=baseline,
+                status=status,
+                reason=reason,
+                wall=_timing(subject.samples_ns, baseline.samples_ns if baseline else (), subject.origin),
+                gpu=_timing(gpu_samples(subject), gpu_samples(baseline), subject.origin),
+                accuracy=checks.get((label, direction), unchecked),
+                warnings=result.warnings,
+            )
+
+
+def _why_unchecked(info: RunInfo, status: Status) -> str:
+    if len(info.settings.sides) == 1:
+        return "there is no other side"
+    if info.settings.task is Task.SPEED:
+        return "only speed was asked for"
+    return "nothing was compared" if status is Status.OK else "a side gave no result"
+
+
+def _timing(subject: Sequence[float], baseline: Sequence[float], origin: Origin) -> Timing | None:
+    if not subject and not baseline:
+        return None
+    ours, theirs = (median(samples) if samples else None for samples in (subject, baseline))
+    if ours is None or theirs is None:
+        return Timing(ours, theirs)
+    caveat = {
+        Origin.MEASURED: "",
+        Origin.IMPORTED: "imported, with no interval",
+        Origin.SUBTRACTED: "imported, with no interval; found by subtracting the forward time",
+    }[origin]
+    ratio = paired_ratio(subject, baseline)
+    if ratio is None:
+        reason = "; ".join(filter(None, [caveat, "a time is zero or negative"]))
+        return Timing(ours, theirs, verdict=Verdict.INCONCLUSIVE, reason=reason)
+    if caveat:
+        return Timing(ours, theirs, ratio.value, verdict=verdict_by_size(ratio.value), reason=caveat)
+    return Timing(ours, theirs, ratio.value, ratio.low, ratio.high, *judge(ratio))

@@ -1,0 +1,248 @@
+"""What a run stores. These classes are the run folder's format: a new field needs a default."""
+
+from dataclasses import dataclass, field
+
+from opbench.cases.model import Case
+from opbench.terms import Agreement, CallKind, Direction, Origin, Status, Task
+
+NO_GRADIENT = "nothing to differentiate"
+"""The reason on a skipped backward row of a case that has no gradients."""
+
+
+@dataclass(frozen=True)
+class Side:
+    label: str
+    framework: str
+    mode: str
+    variant: str | None = None
+    """A plugin's own implementation, to run in place of the framework's."""
+    python: str | None = None
+    """None for the interpreter that runs opbench."""
+
+    @property
+    def spec(self) -> str:
+        """The side as `--frameworks` takes it."""
+        variant = f"+{self.variant}" if self.variant else ""
+        python = f"@{self.python}" if self.python else ""
+        return f"{self.label}={self.framework}:{self.mode}{variant}{python}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a run measures. The first side is the subject."""
+
+    sides: tuple[Side, ...]
+    device: str = "cpu"
+    """`cpu` or `gpu`."""
+    cards: tuple[int, ...] = ()
+    directions: tuple[Direction, ...] = (Direction.FORWARD, Direction.BACKWARD)
+    task: Task = Task.BOTH
+    threads: int = 1
+    seed: int = 0
+    budget_s: float = 2.0
+    """Time for sampling one case in one direction, after the fewest rounds that give an interval."""
+    timeout_s: float = 300.0
+    max_input_mb: float | None = None
+    profiler: str = "none"
+    keep_profiles: bool = False
+    cache: str = "hot"
+    tf32: bool = False
+    autotune: bool = False
+    plugins: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SideInfo:
+    """What a side turned out to be."""
+
+    label: str
+    version: str
+    python_version: str | None = None
+    executable: str | None = None
+    details: dict[str, str] = field(default_factory=dict)
+    """Its build (commit, CUDA, cuDNN) and the switches that opbench set."""
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    """The best that any side reached on this device in a large matmul and a large addition."""
+
+    gflops: dict[str, float] = field(default_factory=dict)
+    """By dtype."""
+    gbs: float | None = None
+    """From main memory. A case that fits in a cache can pass it."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    """One device of one host, and the sides as they are installed there."""
+
+    host: str
+    device: str
+    """`cpu`, or `gpu:N`."""
+    hardware: str
+    """The model of that device."""
+    sides: tuple[SideInfo, ...] = ()
+    details: dict[str, str] = field(default_factory=dict)
+    """CPU, cores, memory, system, driver, clocks and the like."""
+    profiler: str | None = None
+    """The timer behind every GPU time from this machine."""
+    ceilings: Ceilings | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    id: str
+    started: str
+    """ISO 8601, in UTC."""
+    opbench_version: str
+    settings: Settings
+    cases: tuple[Case, ...]
+    """All that the run set out to measure."""
+    machines: tuple[Machine, ...] = ()
+    finished: str | None = None
+    """None until every case has a result."""
+    case_options: tuple[str, ...] = ()
+    """Flags, such as `--unknown-dim 2`, with which a case's source gives the same case again."""
+    shard: tuple[int, int] | None = None
+    """(2, 8) for the second of eight."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class GpuActivity:
+    """One kernel, copy or memset, averaged per call of the op."""
+
+    name: str
+    kind: str
+    """`kernel`, `memcpy` or `memset`."""
+    count: float
+    ns: float
+
+
+@dataclass(frozen=True)
+class ProfiledPass:
+    """What a profiler saw of one side, per call of the op."""
+
+    timer: str
+    samples_ns: tuple[float, ...] = ()
+    """GPU time, one a round. Empty where no GPU ran anything."""
+    range_ns: float | None = None
+    activities: tuple[GpuActivity, ...] = ()
+    """Empty under CUDA events, which see no kernels."""
+    problem: str | None = None
+    """Why there is no GPU time, where some was expected."""
+
+    def total_ns(self, kind: str) -> float | None:
+        return sum(item.ns for item in self.activities if item.kind == kind) if self.activities else None
+
+    @property
+    def launches(self) -> float | None:
+        return (
+            sum(item.count for item in self.activities if item.kind == "kernel") if self.activities else None
+        )
+
+    @property
+    def launch_overhead_ns(self) -> float | None:
+        """Range minus GPU time. None where streams overlap so far that it would be negative."""
+        if self.range_ns is None or not self.activities:
+            return None
+        overhead = self.range_ns - sum(item.ns for item in self.activities)
+        return overhead if overhead >= 0 else None
+
+
+@dataclass(frozen=True)
+class CpuUse:
+    """CPU time while a side was being timed, in cores (1.0 is one core, fully busy)."""
+
+    user: float
+    system: float
+    other: float | None = None
+    """Taken by the rest of the machine. None where the case was too short for the system's counters."""
+    waiting: float | None = None
+    """The share of the time that the side was ready to run but its core was taken."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One side of a case in one direction."""
+
+    side: str
+    direction: Direction
+    status: Status = Status.OK
+    reason: str | None = None
+    log: str | None = None
+    """On a failure, the end of what the worker printed."""
+    log_file: str | None = None
+    """The whole log, relative to the run folder."""
+    call: str | None = None
+    kind: CallKind = CallKind.NATIVE
+    first_call_ns: float | None = None
+    compile_ns: float | None = None
+    samples_ns: tuple[float, ...] = ()
+    """Wall time per call, one a round. Rounds line up across the sides of a case."""
+    calls_per_sample: int | None = None
+    origin: Origin = Origin.MEASURED
+    profiled: ProfiledPass | None = None
+    flops: float | None = None
+    bytes_moved: float | None = None
+    peak_memory_bytes: int | None = None
+    cpu: CpuUse | None = None
+    input_route: str | None = None
+    """How inputs from files reached the device: `host copy` or `kvikio`."""
+
+
+@dataclass(frozen=True)
+class TensorCheck:
+    """One output or gradient of the subject against the baseline's."""
+
+    name: str
+    verdict: Agreement
+    max_abs_diff: float | None = None
+    scaled_error: float | None = None
+    """In units of the dtype's epsilon. None for exact and statistical comparisons."""
+    limit: float | None = None
+    by_atol: bool = False
+    """It passed only through the config's `atol`."""
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The subject against one baseline in one direction. The figures are the worst of `tensors`."""
+
+    direction: Direction
+    baseline: str | None
+    verdict: Agreement
+    max_abs_diff: float | None = None
+    scaled_error: float | None = None
+    by_atol: bool = False
+    reason: str | None = None
+    tensors: tuple[TensorCheck, ...] = ()
+    subject_error: float | None = None
+    """After a mismatch, the scaled error against the result in float64."""
+    baseline_error: float | None = None
+    off: str | None = None
+    """The label of the side that float64 shows to be off."""
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    case: Case
+    host: str
+    device: str
+    """With `host`, this names a `Machine`."""
+    measurements: tuple[Measurement, ...]
+    accuracies: tuple[Accuracy, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Conditions that may have spoilt the timing, such as a throttled or shared card."""
+    complete: bool = True
+    """False while its pass under a profiler is still to come. A later record then replaces this one."""
+
+
+@dataclass(frozen=True)
+class Run:
+    info: RunInfo
+    results: tuple[CaseResult, ...]
+    """In the order of `info.cases`, and fewer if the run is unfinished."""
