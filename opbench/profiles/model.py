@@ -65,11 +65,16 @@ class Event:
 
 @dataclass(frozen=True)
 class RangeWork:
-    """The ranges of one name: how long they lasted together, and the device work launched inside them."""
+    """The `count` ranges of one name: how long they lasted together, and the device work launched in them.
+
+    `unattributed` counts device work that ran meanwhile and whose launch the file lacks. It is not among the
+    activities, so above 0 their sum may be too low.
+    """
 
     range_ns: int
     activities: tuple[Row, ...]
     count: int = 1
+    unattributed: int = 0
 
 
 @dataclass(frozen=True)
