@@ -1,0 +1,134 @@
+"""`report.json`: every figure of the other reports, for programs."""
+
+from typing import Any
+
+import msgspec
+
+from opbench.jsonfile import strict_json
+from opbench.reports.report import Report
+from opbench.reports.rerun import rerun_command
+from opbench.results.comparison import Row, Timing, gbs, gflops
+from opbench.results.records import Measurement
+from opbench.results.summary import Outcome, Summary, Tally
+from opbench.terms import Agreement, Status
+
+FORMAT = 1
+
+
+def render_json(report: Report) -> str:
+    info = report.comparison.info
+    document = {
+        "format": FORMAT,
+        "run": {
+            "id": info.id,
+            "started": info.started,
+            "finished": info.finished,
+            "opbench_version": info.opbench_version,
+            "settings": msgspec.to_builtins(info.settings),
+        },
+        "environment": msgspec.to_builtins(info.machines),
+        "warnings": report.comparison.warnings,
+        "summaries": [_summary(report, summary) for summary in report.summaries],
+        "changes": msgspec.to_builtins(report.changes),
+        "rows": [_row(report, row) for row in report.comparison.rows],
+    }
+    return strict_json(document) + "\n"
+
+
+def _row(report: Report, row: Row) -> dict[str, Any]:
+    case = row.case
+    accuracy = msgspec.to_builtins(row.accuracy)
+    return {
+        "case": case.name,
+        "id": case.id,
+        "op": case.op,
+        "dtype": case.dtype,
+        "parameters": case.parameters,
+        "model": case.model,
+        "weight": case.weight,
+        "host": row.host,
+        "device": row.device,
+        "direction": row.direction,
+        "subject": row.subject.side,
+        "baseline": row.baseline.side if row.baseline else None,
+        "status": row.status,
+        "reason": row.reason,
+        "wall": _timing(row.wall),
+        "gpu": _timing(row.gpu),
+        "accuracy": {key: value for key, value in accuracy.items() if key not in ("direction", "baseline")},
+        "sides": {"subject": _side(row.subject), "baseline": _side(row.baseline) if row.baseline else None},
+        "advice": [{"rule": advice.rule, "text": advice.text} for advice in report.advice(row)],
+        "warnings": row.warnings,
+        "command": rerun_command(report.comparison.info, row),
+    }
+
+
+def _timing(timing: Timing | None) -> dict[str, Any] | None:
+    return vars(timing) if timing else None
+
+
+def _side(side: Measurement) -> dict[str, Any]:
+    profiled = side.profiled
+    return {
+        "status": side.status,
+        "reason": side.reason,
+        "log_file": side.log_file,
+        "call": side.call,
+        "kind": side.kind,
+        "origin": side.origin,
+        "rounds": len(side.samples_ns),
+        "first_call_ns": side.first_call_ns,
+        "compile_ns": side.compile_ns,
+        "flops": side.flops,
+        "bytes_moved": side.bytes_moved,
+        "gflops": gflops(side),
+        "gbs": gbs(side),
+        "peak_memory_bytes": side.peak_memory_bytes,
+        "cpu": vars(side.cpu) if side.cpu else None,
+        "input_route": side.input_route,
+        "profile": profiled
+        and {
+            "timer": profiled.timer,
+            "problem": profiled.problem,
+            "range_ns": profiled.range_ns,
+            "launch_overhead_ns": profiled.launch_overhead_ns,
+            "launches": profiled.launches,
+            "kernel_ns": profiled.total_ns("kernel"),
+            "memcpy_ns": profiled.total_ns("memcpy"),
+            "memset_ns": profiled.total_ns("memset"),
+            "activities": [vars(item) for item in profiled.activities],
+        },
+    }
+
+
+def _summary(report: Report, summary: Summary) -> dict[str, Any]:
+    return {
+        **summary.pair._asdict(),
+        "statuses": {status.value: summary.statuses.get(status, 0) for status in Status},
+        "accuracy": {verdict.value: summary.agreements.get(verdict, 0) for verdict in Agreement},
+        "overall": [_tally(tally) for tally in summary.overall],
+        "groups": [_tally(tally) for tally in summary.groups],
+        "by_op": [_tally(tally) for tally in summary.by_op],
+        "models": [
+            {key: value for key, value in vars(total).items() if key != "pair"} | {"ratio": total.ratio}
+            for total in report.models
+            if total.pair == summary.pair
+        ],
+        "fix_first": [
+            {
+                "case": loss.row.case.name,
+                "direction": loss.row.direction,
+                "metric": loss.metric,
+                "calls": loss.calls,
+                "lost_ns": loss.ns,
+            }
+            for loss in report.losses[summary.pair]
+        ],
+    }
+
+
+def _tally(tally: Tally) -> dict[str, Any]:
+    return vars(tally) | {
+        "cases": {each.value: tally.cases.get(each, 0) for each in Outcome if each is not Outcome.MIXED},
+        "ops": {each.value: tally.ops.get(each, 0) for each in Outcome},
+    }

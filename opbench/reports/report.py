@@ -1,0 +1,77 @@
+"""A comparison with everything derived from it, worked out once for all formats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from opbench.reports.options import ReportOptions
+from opbench.results.advice import Advice, advise
+from opbench.results.changes import Change, ChangeKind, Changes
+from opbench.results.comparison import Comparison, Row
+from opbench.results.records import Ceilings
+from opbench.results.summary import Metric, Pair, Summary, lacks_gradient, summarise
+from opbench.results.weights import Loss, ModelTime, losses, model_times
+
+
+@dataclass(frozen=True)
+class Report:
+    comparison: Comparison
+    options: ReportOptions = field(default_factory=ReportOptions)
+    changes: Changes | None = None
+
+    @cached_property
+    def rows(self) -> Sequence[Row]:
+        """The rows that people are shown: all but the backward ones of cases that have no gradient."""
+        return [row for row in self.comparison.rows if not lacks_gradient(row)]
+
+    @cached_property
+    def without_gradient(self) -> int:
+        """How many cases that leaves without a backward row."""
+        return len({row.case.name for row in self.comparison.rows if lacks_gradient(row)})
+
+    @cached_property
+    def summaries(self) -> Sequence[Summary]:
+        return summarise(self.rows)
+
+    @cached_property
+    def metrics(self) -> Sequence[Metric]:
+        return [metric for metric in Metric if any(map(metric.of, self.rows))]
+
+    @cached_property
+    def models(self) -> Sequence[ModelTime]:
+        frequencies = self.options.frequencies
+        return [total for summary in self.summaries for total in model_times(summary.rows, frequencies)]
+
+    @cached_property
+    def losses(self) -> dict[Pair, list[Loss]]:
+        return {summary.pair: losses(summary.rows, self.options.frequencies) for summary in self.summaries}
+
+    @cached_property
+    def changed(self) -> Sequence[Change]:
+        """The gravest kind first, and within a kind the largest step."""
+
+        def gravity(change: Change) -> tuple[int, float]:
+            ratio = change.ratio or 1
+            return list(ChangeKind).index(change.kind), min(ratio, 1 / ratio)
+
+        return sorted(self.changes.items, key=gravity) if self.changes else []
+
+    def advice(self, row: Row) -> tuple[Advice, ...]:
+        if id(row) not in self._advice:
+            self._advice[id(row)] = advise(row, self.ceilings(row))
+        return self._advice[id(row)]
+
+    def ceilings(self, row: Row) -> Ceilings | None:
+        machine = self.comparison.machine(row)
+        return machine.ceilings if machine else None
+
+    def version(self, label: str) -> str | None:
+        """The framework version of a side, or its versions where machines differ."""
+        machines = self.comparison.info.machines
+        found = {side.version for machine in machines for side in machine.sides if side.label == label}
+        return ", ".join(sorted(found)) or None
+
+    @cached_property
+    def _advice(self) -> dict[int, tuple[Advice, ...]]:
+        # Rows hold dictionaries, so they cannot be keys themselves.
+        return {}

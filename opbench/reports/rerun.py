@@ -1,0 +1,32 @@
+"""The command that measures one case again."""
+
+import shlex
+
+from opbench.results.comparison import Row
+from opbench.results.records import RunInfo, Settings
+
+_DEFAULTS = Settings(sides=())
+
+
+def rerun_command(info: RunInfo, row: Row) -> str | None:
+    """None for a case that came from no config, such as an imported one."""
+    source, settings = row.case.source, info.settings
+    if source is None:
+        return None
+    words = ["opbench", "run", f"./{source}" if source.startswith("-") else source, "-k", row.case.id]
+    words += [*info.case_options, "--frameworks", ",".join(side.spec for side in settings.sides)]
+    words += ["--device", row.device, "--direction", str(row.direction)]
+    for flag, value, default in (
+        ("--task", settings.task, _DEFAULTS.task),
+        ("--threads", settings.threads, _DEFAULTS.threads),
+        ("--seed", settings.seed, _DEFAULTS.seed),
+        ("--cache", settings.cache, _DEFAULTS.cache),
+        ("--profiler", settings.profiler, _DEFAULTS.profiler),
+        ("--budget", settings.budget_s, _DEFAULTS.budget_s),
+    ):
+        if value != default:
+            words += [flag, str(value)]
+    words += [flag for flag, on in (("--tf32", settings.tf32), ("--autotune", settings.autotune)) if on]
+    for plugin in settings.plugins:
+        words += ["--plugin", plugin]
+    return shlex.join(words)

@@ -1,0 +1,232 @@
+"""The comparison as a table for a terminal, and as plain text."""
+
+import io
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from opbench.reports.report import Report
+from opbench.reports.wording import Words, figure, interval, label, mean_verdict
+from opbench.results.comparison import Comparison, Row, gbs, gflops
+from opbench.results.summary import Metric, Summary, grouped, outcome
+from opbench.terms import Agreement, Origin, Status
+from opbench.units import MISSING, counted, duration, printable
+
+_STYLES = {"better": "green", "worse": "red", "failed": "bold red", "inconclusive": "yellow"}
+_MAX_NAME = 120
+_MAX_REASON = 400
+_FIX_FIRST = 5
+_TEXT_WIDTH = 160
+_GAP = "  "
+_WORDS = Words()
+
+Cell = tuple[str, str]
+"""Text and style."""
+Line = list[Cell]
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    _print(Report(comparison), console)
+
+
+def render_text(report: Report) -> str:
+    out = io.StringIO()
+    _print(report, Console(file=out, width=_TEXT_WIDTH, color_system=None))
+    return "".join(line.rstrip() + "\n" for line in out.getvalue().splitlines())
+
+
+def _print(report: Report, console: Console) -> None:
+    def show(text: Text, wrap: bool = True) -> None:
+        # A terminal in a legacy encoding must not cost the user the table.
+        text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
+        console.print(text, soft_wrap=not wrap)
+
+    for summary in report.summaries:
+        show(Text("\n").join([*_table(summary, console.width), Text()]), wrap=False)
+    for line in _notes(report):
+        show(line)
+    for summary in report.summaries:
+        for line in _closing(report, summary):
+            show(line)
+
+
+def _table(summary: Summary, width: int) -> list[Text]:
+    """The first layout that fits: a line a row, then names on their own lines, then GPU times too."""
+    metrics = [metric for metric in Metric if any(map(metric.of, summary.rows))]
+    for names_apart, metrics_apart in ((False, False), (False, True), (True, False), (True, True)):
+        lines = list(_lines(summary, metrics, names_apart, metrics_apart and len(metrics) > 1))
+        cells = [line for line in lines if len(line) > 1]
+        widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        if sum(widths) + len(_GAP) * (len(widths) - 1) <= width:
+            break
+    left = {"case", "direction", "time", "verdict", "GPU verdict", "status", "accuracy"}
+    flush_left = [text in left for text, _ in lines[0]]
+    return [_aligned(line, widths, flush_left) for line in lines]
+
+
+def _lines(
+    summary: Summary, metrics: Sequence[Metric], names_apart: bool, metrics_apart: bool
+) -> Iterator[Line]:
+    paired = summary.pair.baseline is not None
+    checked = any(row.accuracy.verdict is not Agreement.UNCHECKED for row in summary.rows)
+    rated = not paired and bool(metrics)
+    with_status = not (paired and metrics) and (not checked or set(summary.statuses) != {Status.OK})
+
+    header = ["case"] if names_apart else ["case", "direction"]
+    header += ["time"] if metrics_apart else []
+    for metric in metrics[:1] if metrics_apart else metrics:
+        gpu = "GPU " if metric is Metric.GPU else ""
+        header += [gpu + printable(side, 14) for side in summary.pair if side is not None]
+        header += ["ratio", "95% interval", f"{gpu}verdict"] if paired else []
+    header += ["GFLOP/s", "GB/s"] * rated + ["status"] * with_status + ["accuracy"] * checked
+    yield [(text, "bold") for text in header]
+
+    for name, rows in groupby(summary.rows, lambda row: printable(row.case.name, _MAX_NAME)):
+        if names_apart:
+            yield [(name, "")]
+        for index, row in enumerate(rows):
+            direction = _WORDS.term(row.direction).replace("forward+backward", "fwd+bwd")
+            start = (
+                [(f"  {direction}", "")] if names_apart else [("" if index else name, ""), (direction, "")]
+            )
+            end = [(figure(gflops(row.subject)), ""), (figure(gbs(row.subject)), "")] * rated
+            end += [(_WORDS.term(row.status), "bold red" if row.status.failed else "")] * with_status
+            end += [_agreement(row)] * checked
+            if not metrics_apart:
+                yield [*start, *(cell for metric in metrics for cell in _times(row, metric)), *end]
+                continue
+            yield [*start, ("wall", "dim"), *_times(row, Metric.WALL), *end]
+            if row.gpu:
+                yield [
+                    *[("", "")] * len(start),
+                    ("GPU", "dim"),
+                    *_times(row, Metric.GPU),
+                    *[("", "")] * len(end),
+                ]
+
+
+def _times(row: Row, metric: Metric) -> Line:
+    timing = metric.of(row)
+    cells = [(duration(timing and timing.subject_ns), "")]
+    if row.baseline is None:
+        return cells
+    return [
+        *cells,
+        (duration(timing and timing.baseline_ns), ""),
+        (figure(timing and timing.ratio), ""),
+        (interval(timing), "dim"),
+        (_WORDS.verdict(row, metric), _STYLES.get(outcome(row, metric), "")),
+    ]
+
+
+def _agreement(row: Row) -> Cell:
+    if row.accuracy.verdict is Agreement.MISMATCH:
+        return "MISMATCH", "bold red"
+    return _WORDS.agreement(row) if row.status is Status.OK else MISSING, ""
+
+
+def _aligned(line: Line, widths: Sequence[int], flush_left: Sequence[bool]) -> Text:
+    parts: list[str | Cell] = []
+    for (text, style), width, left in zip(line, widths, flush_left, strict=False):
+        padding = " " * (width - cell_len(text))
+        parts.append((text + padding + _GAP if left else padding + text + _GAP, style))
+    whole = Text.assemble(*parts)
+    whole.rstrip()
+    return whole
+
+
+def _notes(report: Report) -> Iterator[Text]:
+    """Why rows failed, differ or were left out. Rows with the same reason share a line."""
+    troubles = grouped((row for row in report.rows if row.status is not Status.OK), _trouble)
+    mismatches = grouped(
+        (row for row in report.rows if row.accuracy.verdict is Agreement.MISMATCH), _mismatch
+    )
+    blind = grouped((row for row in report.rows if _gpu_problem(row)), _gpu_problem)
+    lines = [
+        Text.assemble((word, style), f" {_places(rows)}: {printable(reason, _MAX_REASON)}")
+        for groups in (troubles, mismatches, blind)
+        for key, rows in groups.items()
+        if key is not None
+        for word, style, reason in [key]
+    ]
+    caveats = {
+        row.wall.reason for row in report.rows if row.wall and row.subject.origin is not Origin.MEASURED
+    }
+    lines += [Text(f"Some times are {reason}.", "dim") for reason in sorted(filter(None, caveats))]
+    if report.without_gradient:
+        lines.append(Text(_WORDS.no_gradient(report.without_gradient), "dim"))
+    for warning in report.comparison.warnings:
+        lines.append(Text.assemble(("warning", "yellow"), f": {printable(warning, 2 * _MAX_REASON)}"))
+    if not report.rows:
+        lines.append(Text("Nothing was measured."))
+    yield from lines
+    if lines and report.summaries:
+        yield Text()
+
+
+def _trouble(row: Row) -> tuple[str, str, str]:
+    return (
+        _WORDS.term(row.status),
+        "bold red" if row.status.failed else "dim",
+        row.reason or "no reason given",
+    )
+
+
+def _mismatch(row: Row) -> tuple[str, str, str]:
+    check = row.accuracy
+    figures = f"largest difference {figure(check.max_abs_diff)}, scaled error {figure(check.scaled_error)}"
+    return "MISMATCH", "bold red", f"against {check.baseline}, {check.reason or figures}"
+
+
+def _gpu_problem(row: Row) -> tuple[str, str, str] | None:
+    problems = [
+        f"{side.side}: {side.profiled.problem}"
+        for side in row.sides
+        if side.profiled and side.profiled.problem
+    ]
+    return ("no GPU time", "yellow", "; ".join(problems)) if problems else None
+
+
+def _places(rows: Sequence[Row]) -> str:
+    cases = grouped(rows, lambda row: row.case.name)
+    name, members = next(iter(cases.items()))
+    if len(cases) > 1:
+        return f"{printable(name, _MAX_NAME)} and {counted(len(cases) - 1, 'other case')}"
+    directions = dict.fromkeys(_WORDS.term(row.direction) for row in members)
+    return f"{printable(name, _MAX_NAME)} ({', '.join(directions)})"
+
+
+def _closing(report: Report, summary: Summary) -> Iterator[Text]:
+    for tally in summary.overall:
+        style = "bold " + _STYLES.get(mean_verdict(tally), "")
+        yield Text(f"{_WORDS.headline(summary, tally)} in {_WORDS.term(tally.metric)}.", style.strip())
+        if tally.mean_ratio:
+            yield Text(f"  {_WORDS.basis(tally)}")
+        yield Text(f"  {_WORDS.counts(tally.cases)}.")
+    if not summary.overall:
+        counts = ", ".join(f"{count:,} {_WORDS.term(status)}" for status, count in summary.statuses.items())
+        sides = " against ".join(label(side) for side in summary.pair if side is not None)
+        yield Text(f"{sides}: {counts}.", "bold")
+    if summary.pair.baseline is not None:
+        wrong = summary.agreements.get(Agreement.MISMATCH)
+        yield Text(f"{_WORDS.accuracy(summary)}.", "bold red" if wrong else "")
+    for total in report.models:
+        if total.pair == summary.pair:
+            scope = ", ".join(
+                filter(None, [_WORDS.term(total.direction), total.dtype, _WORDS.term(total.metric)])
+            )
+            against = f" against {duration(total.baseline_ns)}, ratio {figure(total.ratio)}" * bool(
+                total.ratio
+            )
+            missing = f"; {counted(total.left_out, 'case')} left out" * bool(total.left_out)
+            yield Text(f"{label(total.model)} ({scope}): {duration(total.subject_ns)}{against}{missing}.")
+    # In a short table the worst rows are in plain sight.
+    if len(summary.rows) > 2 * _FIX_FIRST and (losses := report.losses[summary.pair][:_FIX_FIRST]):
+        yield Text("Fix first, by time lost:")
+        for loss in losses:
+            yield Text(
+                f"  {duration(loss.ns):>8}  {_places([loss.row])}, {_WORDS.verdict(loss.row, loss.metric)}"
+            )

@@ -1,0 +1,157 @@
+"""Figures in words, the same in every format and in either language."""
+
+import json
+import math
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+
+from opbench.results.advice import Advice
+from opbench.results.comparison import Row, Timing
+from opbench.results.statistics import verdict_by_size
+from opbench.results.summary import Metric, Outcome, Summary, Tally, positive
+from opbench.terms import Agreement, Status, Verdict, Word
+from opbench.units import MISSING, printable
+
+MAX_LABEL = 60
+MARKS = {
+    Outcome.BETTER: "▲",
+    Outcome.EQUAL: "=",
+    Outcome.WORSE: "▼",
+    Outcome.MIXED: "±",
+    Outcome.INCONCLUSIVE: "?",
+    Outcome.UNSUPPORTED: "∅",
+    Outcome.FAILED: "×",
+    Outcome.UNMEASURED: "·",
+}
+"""They go with colours, for readers who cannot tell those apart."""
+
+
+class Words:
+    """Translates when called. The English text is the key, and its `{names}` are filled in afterwards."""
+
+    def __init__(self, lang: str = "en") -> None:
+        self._catalogue = _catalogue(lang)
+
+    def __call__(self, text: str, /, **figures: object) -> str:
+        text = self._catalogue.get(text, text)
+        return text.format_map(figures) if figures else text
+
+    def term(self, word: Word) -> str:
+        if word is Metric.WALL or word is Metric.GPU:
+            return self("wall time" if word is Metric.WALL else "GPU time")
+        return self(word.value.replace("forward_", "forward+").replace("_", " "))
+
+    def advice(self, advice: Advice) -> str:
+        return self(advice.template, **advice.figures)
+
+    def speed(self, ratio: float) -> str:
+        """`3.60x slower` for a ratio of 3.6, and `2.00x faster` for 0.5."""
+        if not positive(ratio):
+            return MISSING
+        if ratio >= 1:
+            return self("{factor}x slower", factor=figure(ratio))
+        return self("{factor}x faster", factor=figure(1 / ratio))
+
+    def verdict(self, row: Row, metric: Metric) -> str:
+        """What became of a row under a metric, or its status where the sides were not compared."""
+        timing = metric.of(row)
+        if timing is None or timing.verdict is None or row.status.failed:
+            return MISSING if row.status is Status.OK else self.term(row.status)
+        if timing.verdict in (Verdict.BETTER, Verdict.WORSE) and timing.ratio and positive(timing.ratio):
+            return self.speed(timing.ratio)
+        return self.term(timing.verdict)
+
+    def agreement(self, row: Row) -> str:
+        by_atol = row.accuracy.by_atol and row.accuracy.verdict is Agreement.MATCH
+        return self("match (atol)") if by_atol else self.term(row.accuracy.verdict)
+
+    def headline(self, summary: Summary, tally: Tally) -> str:
+        """Who is faster, by the geometric mean."""
+        sides = {"subject": label(summary.pair.subject), "baseline": label(summary.pair.baseline or "")}
+        ratio = tally.mean_ratio
+        if ratio is None:
+            return self("{subject} and {baseline} have no times to compare", **sides)
+        verdict = mean_verdict(tally)
+        if verdict is Verdict.INCONCLUSIVE:
+            return self("The timings cannot tell {subject} from {baseline}", **sides)
+        if verdict is Verdict.EQUAL:
+            return self("On average, {subject} is as fast as {baseline}", **sides)
+        if verdict is Verdict.WORSE:
+            return self(
+                "On average, {subject} is {factor}x slower than {baseline}", factor=figure(ratio), **sides
+            )
+        return self(
+            "On average, {subject} is {factor}x faster than {baseline}", factor=figure(1 / ratio), **sides
+        )
+
+    def basis(self, tally: Tally) -> str:
+        return self(
+            "Geometric mean ratio {ratio}, from {used} of {total} comparisons.",
+            ratio=figure(tally.mean_ratio),
+            used=f"{tally.total - tally.left_out:,}",
+            total=f"{tally.total:,}",
+        )
+
+    def counts(self, counts: Mapping[Outcome, int]) -> str:
+        return ", ".join(f"{counts[each]:,} {self.term(each)}" for each in Outcome if counts.get(each))
+
+    def accuracy(self, summary: Summary) -> str:
+        """Whether the results agree."""
+        wrong, right = (summary.agreements.get(each, 0) for each in (Agreement.MISMATCH, Agreement.MATCH))
+        if wrong:
+            return self(
+                "Results differ in {wrong} of {all} checks", wrong=f"{wrong:,}", all=f"{wrong + right:,}"
+            )
+        if right:
+            return self("Results agree in {all} of {all} checks", all=f"{right:,}")
+        return self("No results were checked")
+
+    def no_gradient(self, count: int) -> str:
+        return self(
+            "Cases with nothing to differentiate, and so no backward row: {count}.", count=f"{count:,}"
+        )
+
+
+@cache
+def _catalogue(lang: str) -> Mapping[str, str]:
+    if lang == "en":
+        return {}
+    catalogue: dict[str, str] = json.loads(template(f"{lang}.json"))
+    return catalogue
+
+
+def template(name: str) -> str:
+    return files(__package__).joinpath("templates").joinpath(name).read_text(encoding="utf-8")
+
+
+def mean_verdict(tally: Tally) -> Verdict:
+    """A mean claims a difference, or the lack of one, only if the rows behind it bear that out."""
+    better, equal, worse = (
+        tally.cases.get(each, 0) for each in (Outcome.BETTER, Outcome.EQUAL, Outcome.WORSE)
+    )
+    if tally.mean_ratio is None:
+        return Verdict.INCONCLUSIVE
+    verdict = verdict_by_size(tally.mean_ratio)
+    support = {Verdict.BETTER: better, Verdict.WORSE: worse, Verdict.EQUAL: better + equal + worse}
+    return verdict if support[verdict] else Verdict.INCONCLUSIVE
+
+
+def label(text: str) -> str:
+    return printable(text, MAX_LABEL)
+
+
+def figure(value: float | None) -> str:
+    """A number to three figures."""
+    if value is None:
+        return MISSING
+    size = abs(value)
+    if not math.isfinite(value) or size < 0.001 or size >= 1e9:
+        return f"{value:.3g}"
+    return f"{value:,.0f}" if size >= 99.95 else f"{value:#.3g}"
+
+
+def interval(timing: Timing | None) -> str:
+    if timing is None or timing.ratio_low is None or timing.ratio_high is None:
+        return MISSING
+    return f"{figure(timing.ratio_low)}–{figure(timing.ratio_high)}"

@@ -1,0 +1,159 @@
+"""Time weighted by how often a model calls each case: totals per model, and what to fix first."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from opbench.dtypes import FLOATS
+from opbench.results.comparison import Row
+from opbench.results.summary import Metric, Pair, grouped, pair_of, positive
+from opbench.terms import Direction, Verdict
+
+UNNAMED = "weighted cases"
+"""Stands for the model of cases that have a weight and name none."""
+BY_FREQUENCY = "op frequencies"
+"""Stands for the model that an op frequency file describes."""
+
+
+@dataclass(frozen=True)
+class ModelTime:
+    """Calls times the time of a call, summed over the cases that every side timed."""
+
+    pair: Pair
+    model: str
+    device: str
+    direction: Direction
+    dtype: str | None
+    """Set where the model's cases were run in several precisions."""
+    metric: Metric
+    subject_ns: float
+    baseline_ns: float | None
+    cases: int
+    left_out: int
+
+    @property
+    def ratio(self) -> float | None:
+        return self.subject_ns / self.baseline_ns if self.baseline_ns else None
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What the subject would gain on a case by being as fast as the baseline."""
+
+    row: Row
+    metric: Metric
+    calls: float
+    ns: float
+
+
+def model_times(rows: Sequence[Row], frequencies: Mapping[str, float] | None = None) -> list[ModelTime]:
+    """Totals of one pair's rows, by their weights and, apart from those, by the frequency of their ops."""
+    weighted = (row for row in rows if row.case.weight)
+    models = [(name, members, None) for name, members in grouped(weighted, _model).items()]
+    listed = (
+        [(BY_FREQUENCY, [row for row in rows if frequencies.get(row.case.op)], frequencies)]
+        if frequencies
+        else []
+    )
+    return [
+        total
+        for name, members, counts in [*models, *listed]
+        for metric in Metric
+        for group in grouped(members, lambda row: (row.device_kind, row.direction)).values()
+        for dtype, part in _precisions(group)
+        if (total := _total(name, dtype, metric, part, counts))
+    ]
+
+
+def losses(rows: Sequence[Row], frequencies: Mapping[str, float] | None = None) -> list[Loss]:
+    """One pair's rows where the subject is worse, those that cost the most time first."""
+    sharers = Counter((row.case.op, row.direction, row.case.dtype) for row in rows)
+    found = []
+    for row in rows:
+        calls = row.case.weight
+        if calls is None:
+            frequency = (frequencies or {}).get(row.case.op)
+            calls = (
+                1 if frequency is None else frequency / sharers[row.case.op, row.direction, row.case.dtype]
+            )
+        candidates = [Loss(row, metric, calls, ns * calls) for metric, ns in _gaps(row)]
+        if candidates and calls > 0:
+            found.append(max(candidates, key=lambda loss: loss.ns))
+    return sorted(found, key=lambda loss: -loss.ns)
+
+
+def _gaps(row: Row) -> Iterator[tuple[Metric, float]]:
+    for metric in Metric:
+        timing = metric.of(row)
+        times = _times(row, metric) if timing and timing.verdict is Verdict.WORSE else None
+        if times and times[0] > times[1]:
+            yield metric, times[0] - times[1]
+
+
+def _model(row: Row) -> str:
+    return row.case.model or UNNAMED
+
+
+def _precisions(rows: Sequence[Row]) -> list[tuple[str | None, Sequence[Row]]]:
+    """A model calls a case in one precision, so cases that differ in nothing else go to separate totals."""
+
+    def computation(row: Row) -> str:
+        return repr((row.case.op, [spec.shape for spec in row.case.tensors], row.case.attrs))
+
+    floats = grouped((row for row in rows if row.case.dtype in FLOATS), computation).values()
+    twins = {
+        row.case.name: row.case.dtype
+        for group in floats
+        if len({row.case.dtype for row in group}) > 1
+        for row in group
+    }
+    if not twins:
+        return [(None, rows)]
+    return [
+        (dtype, [row for row in rows if twins.get(row.case.name, dtype) == dtype])
+        for dtype in sorted(set(twins.values()))
+    ]
+
+
+def _total(
+    model: str,
+    dtype: str | None,
+    metric: Metric,
+    rows: Sequence[Row],
+    frequencies: Mapping[str, float] | None,
+) -> ModelTime | None:
+    timed = [(row, times) for row in rows if (times := _times(row, metric))]
+    if not timed:
+        return None
+    # An op's frequency says nothing of shapes, so its cases share it equally.
+    sharers = Counter(row.case.op for row, _ in timed)
+    calls = [
+        frequencies[row.case.op] / sharers[row.case.op] if frequencies else row.case.weight or 0
+        for row, _ in timed
+    ]
+    first = rows[0]
+    sums = [
+        sum(count * times[side] for count, (_, times) in zip(calls, timed, strict=True))
+        for side in range(len(first.sides))
+    ]
+    return ModelTime(
+        pair_of(first),
+        model,
+        first.device_kind,
+        first.direction,
+        dtype,
+        metric,
+        subject_ns=sums[0],
+        baseline_ns=sums[1] if first.baseline else None,
+        cases=len(timed),
+        left_out=len(rows) - len(timed),
+    )
+
+
+def _times(row: Row, metric: Metric) -> list[float] | None:
+    """The time of each side, if they all have one and the times can be compared."""
+    timing = metric.of(row)
+    if timing is None or (row.baseline and timing.ratio is None):
+        return None
+    times = [ns for ns in (timing.subject_ns, timing.baseline_ns) if ns is not None and positive(ns)]
+    return times if len(times) == len(row.sides) else None
