@@ -64,6 +64,10 @@ def within_range(profile: Profile, name: str) -> Profile:
         launches.note(event)
         if event.kind in _RANGE_KINDS and event.name == name:
             spans.append(event)
+    if profile.of(*GPU_KINDS) and launches.is_empty():
+        raise OpbenchError(
+            "the file does not say when its GPU work was launched, so it cannot be split by range."
+        )
     periods = _Periods(spans)
 
     def candidates() -> Iterator[Event]:
@@ -101,6 +105,9 @@ class _Launches:
     def note(self, event: Event) -> None:
         if event.kind is Kind.API and event.correlation is not None:
             self._starts[event.process].setdefault(event.correlation, event.start_ns)
+
+    def is_empty(self) -> bool:
+        return not any(self._starts.values())
 
     def knows(self, event: Event) -> bool:
         return event.correlation in self._starts[event.process]

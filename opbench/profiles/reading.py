@@ -1,4 +1,4 @@
-"""`read_profile`: the one way in. The reader is chosen by a file's content, never by its name."""
+"""`read_profile`: the one way in. The reader is chosen by a file's content."""
 
 import shutil
 import tempfile
@@ -9,8 +9,18 @@ from functools import partial
 from pathlib import Path
 
 from opbench.errors import OpbenchError, located
-from opbench.profiles import database, nsys_export, nsys_sqlite, nvprof_sqlite
+from opbench.profiles import database, nsys_export, nsys_sqlite, nvprof_sqlite, streams, trace_json
+from opbench.profiles.chrome import read_chrome_trace
 from opbench.profiles.model import Event, Profile
+from opbench.profiles.text import read_text_profile
+
+_HEAD_CHARACTERS = 2**18
+# Binary files that people may take for one that is read. They have no signature that is documented.
+_CURES = {
+    ".pb": "this is a protocol buffer. Give the .trace.json.gz of the same profile.",
+    ".qdstrm": "this is nsys's raw stream. Convert it with the QdstrmImporter of the nsys that wrote it.",
+    ".ncu-rep": "this is a report of Nsight Compute. Profile with nsys instead.",
+}
 
 
 def read_profile(path: Path) -> Profile:
@@ -23,13 +33,47 @@ def read_profile(path: Path) -> Profile:
 
 
 def _read_file(path: Path) -> Profile:
+    if path.is_fifo():
+        return _read_pipe(path)
+    if path.is_dir():
+        raise OpbenchError("this is a folder. Give a profiler's file.")
+    if path.exists() and not path.is_file():
+        raise OpbenchError("this is a device, not a file.")
     with path.open("rb") as file:
         head = file.read(64)
     if head.startswith(database.MAGIC):
         return database.read_database(path, _describe)
     if head.startswith(nsys_export.REPORT_MAGIC):
         return _read_report(path)
-    raise OpbenchError("this is not the output of a profiler that opbench knows.")
+    streams.check_size(path)
+    with streams.open_text(path) as text:
+        start = text.read(_HEAD_CHARACTERS)
+    if trace_json.is_trace(start):
+        return read_chrome_trace(path)
+    if not start:
+        raise OpbenchError("the file is empty.")
+    if start.startswith((database.MAGIC.decode(), nsys_export.REPORT_MAGIC.decode())):
+        raise OpbenchError("this is a gzipped database or nsys report. Unpack it first.")
+    if path.suffix in _CURES and "\0" in start:
+        raise OpbenchError(_CURES[path.suffix])
+    # A log may hold stray zeros, as when two ranks write to it, but not from its start.
+    profile = None if "\0" in start[:512] else read_text_profile(path)
+    if profile is None:
+        raise OpbenchError(
+            "this is not output of nsys or nvprof, nor a Chrome trace; or it is cut off near its start."
+        )
+    return profile
+
+
+def _read_pipe(path: Path) -> Profile:
+    # Readers go over a file more than once.
+    scratch = _Scratch()
+    copy = scratch.folder / "piped"
+    with path.open("rb") as source, copy.open("wb") as target:
+        while target.tell() <= streams.MAX_BYTES and (block := source.read(2**20)):
+            target.write(block)
+    streams.check_size(copy)
+    return scratch.kept_for(_read_file(copy))
 
 
 def _describe(opened: database.Database) -> database.Layout:

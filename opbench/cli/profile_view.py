@@ -1,0 +1,149 @@
+"""Profiles on the terminal and as JSON: one alone, or two side by side."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+from rich import box
+from rich.table import Table
+
+from opbench.cli.console import stdout, warn
+from opbench.jsonfile import strict_json
+from opbench.profiles.model import GPU_KINDS, Kind, Profile, Row
+from opbench.profiles.reading import read_profile
+from opbench.profiles.side_by_side import Pair, kernel_pairs, total_pairs
+from opbench.units import MISSING, counted, duration, printable
+
+JSON_FORMAT = 1
+TOP = 15
+
+_LABELS = {"kernel": "kernels", "memcpy": "copies", "memset": "memsets", "gpu": "GPU time"}
+
+
+def profile_json(path: Path, profile: Profile) -> dict[str, Any]:
+    """The totals and every row. What the file does not say is null."""
+    result: dict[str, Any] = {"format": JSON_FORMAT, "file": str(path), "source": profile.format}
+    for kind in GPU_KINDS:
+        result |= {f"{kind.value}_ns": profile.total_ns(kind), f"{kind.value}_count": profile.count(kind)}
+    return result | {
+        "gpu_ns": profile.gpu_ns,
+        "profiles": profile.profile_count,
+        "warnings": _doubts(profile),
+        "rows": [asdict(row) | {"kind": row.kind.value} for row in profile.rows],
+    }
+
+
+def warn_about(path: Path, profile: Profile) -> None:
+    for doubt in _doubts(profile):
+        warn(f"{printable(str(path))}: {doubt}")
+
+
+def print_profile(title: str, profile: Profile, top: int = TOP) -> None:
+    """The GPU's totals, then the longest kernels and ranges; with no GPU work, ops and API calls too."""
+    stdout().print(_heading(title, profile), soft_wrap=True)
+    if profile.of(*GPU_KINDS):
+        lines = [
+            (_LABELS[kind.value], duration(ns), _share(ns, profile.gpu_ns), _count(profile.count(kind)))
+            for kind in GPU_KINDS
+            for ns in [profile.total_ns(kind)]
+        ]
+        _print_table(
+            ("", "Time", "Share", "Count"), [*lines, (_LABELS["gpu"], duration(profile.gpu_ns), "", "")], 0
+        )
+    else:
+        stdout().print("No GPU work." if profile.gpu_ns == 0 else "No GPU data.")
+    print_rows("Kernel", profile.of(Kind.KERNEL), top, profile.gpu_ns)
+    print_rows("Range", profile.of(Kind.RANGE, Kind.STEP), top)
+    if not profile.of(*GPU_KINDS):
+        print_rows("Op", profile.of(Kind.OP), top)
+        print_rows("API call", profile.of(Kind.API), top)
+
+
+def print_rows(title: str, rows: Sequence[Row], top: int, whole_ns: int | None = None) -> None:
+    """The first `top` rows, or all for 0, with each one's share of `whole_ns` if that is given."""
+    shown = rows[: top or None]
+    lines = [
+        (
+            duration(row.total_ns),
+            *([_share(row.total_ns, whole_ns)] if whole_ns else []),
+            _count(row.count),
+            duration(row.total_ns / row.count if row.count else None),
+            row.name,
+        )
+        for row in shown
+    ]
+    if lines:
+        _print_table(("Time", *(["Share"] if whole_ns else []), "Count", "Mean", title), lines, -1)
+    if len(shown) < len(rows):
+        stdout().print(f" and {len(rows) - len(shown):,} more (--top 0 shows all)")
+
+
+def compare_profiles(a: Path, b: Path, as_json: bool) -> None:
+    """Print two profiler files' totals and kernels side by side."""
+    first, second = read_profile(a), read_profile(b)
+    warn_about(a, first)
+    warn_about(b, second)
+    totals, kernels = total_pairs(first, second), kernel_pairs(first, second)
+    if as_json:
+        pairs = {"totals": [*map(asdict, totals)], "kernels": [*map(asdict, kernels)]}
+        sides = {"a": profile_json(a, first), "b": profile_json(b, second)}
+        click.echo(strict_json({"format": JSON_FORMAT, **sides, **pairs}, indent=2))
+        return
+    stdout().print(_heading(f"A: {a}", first), _heading(f"B: {b}", second), sep="\n", soft_wrap=True)
+    columns = ("A", "Count", "B", "Count", "A / B")
+    _print_table(("", *columns), [(_LABELS[pair.name], *_cells(pair)) for pair in totals], 0)
+    if kernels:
+        _print_table((*columns, "Kernel"), [(*_cells(pair), pair.name) for pair in kernels[: 2 * TOP]], -1)
+    if len(kernels) > 2 * TOP:
+        stdout().print(f" and {len(kernels) - 2 * TOP:,} more (--json gives all)")
+
+
+def _doubts(profile: Profile) -> list[str]:
+    doubts = list(profile.warnings)
+    if profile.profile_count > 1:
+        doubts.append(f"the file holds {profile.profile_count:,} profiles, and the totals cover them all.")
+    if not profile.of(*GPU_KINDS):
+        doubts.append("no GPU work was recorded." if profile.gpu_ns == 0 else "the file holds no GPU data.")
+    return doubts
+
+
+def _heading(title: str, profile: Profile) -> str:
+    several = f", {counted(profile.profile_count, 'profile')}" if profile.profile_count > 1 else ""
+    return f"{printable(title)} ({profile.format}{several})"
+
+
+def _cells(pair: Pair) -> tuple[str, ...]:
+    ratio = (
+        MISSING if pair.ratio is None else f"{pair.ratio:,.2f}" if pair.ratio >= 0.1 else f"{pair.ratio:.2g}"
+    )
+    return duration(pair.a_ns), _count(pair.a_count), duration(pair.b_ns), _count(pair.b_count), ratio
+
+
+def _count(count: int | None) -> str:
+    return MISSING if count is None else f"{count:,}"
+
+
+def _share(ns: int | None, whole_ns: int | None) -> str:
+    return MISSING if ns is None or not whole_ns else f"{ns / whole_ns:.1%}"
+
+
+def _print_table(titles: Sequence[str], lines: Iterable[Sequence[str]], text_column: int) -> None:
+    console, table = stdout(), Table(box=box.SIMPLE_HEAD, show_edge=False)
+    lines = [[printable(cell, 1000) for cell in line] for line in lines]
+    text_column %= len(titles)
+    # Only the names give way on a narrow terminal: a clipped number would be a wrong one.
+    numbers = [
+        column for index, column in enumerate(zip(titles, *lines, strict=True)) if index != text_column
+    ]
+    room = max(10, console.width - sum(max(map(len, column)) + 3 for column in numbers) - 2)
+    for index, title in enumerate(titles):
+        if index == text_column:
+            table.add_column(title, no_wrap=True, overflow="ellipsis", max_width=room)
+        else:
+            table.add_column(title, justify="right", overflow="fold")
+    for line in lines:
+        table.add_row(*line)
+    console.print()
+    console.print(table)

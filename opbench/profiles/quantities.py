@@ -1,0 +1,76 @@
+"""Numbers and times as profilers print them, in any locale."""
+
+import re
+from typing import NamedTuple
+
+UNITS = {
+    **dict.fromkeys(("ns", "nsec"), 1),
+    **dict.fromkeys(("us", "usec", "µs", "μs"), 10**3),
+    **dict.fromkeys(("ms", "msec"), 10**6),
+    **dict.fromkeys(("s", "sec"), 10**9),
+}
+
+# Thousands are marked by a comma, a dot, an apostrophe or some width of space. India groups by twos.
+_NUMBER = re.compile(
+    r"""
+    (?P<whole> [0-9]{1,20}
+             | [1-9][0-9]{0,2} (?P<group>[,.'\u2019 \u00a0\u202f\u2009])
+               (?:[0-9]{2,3}(?P=group)){0,5} [0-9]{3} )
+    (?: (?P<point>[.,]) (?P<fraction>[0-9]{1,20}) )?
+    (?: [eE] (?P<power>[-+]?[0-9]{1,2}) )?
+    [ ]? (?P<unit>[a-zµμ]{1,4}|%)?
+    """,
+    re.VERBOSE,
+)
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+class Time(NamedTuple):
+    """A printed time, and the nanoseconds that its last digit stands for."""
+
+    ns: int
+    step_ns: float
+
+
+def count(cell: str) -> int | None:
+    """A whole number, in which any mark groups thousands."""
+    match = _NUMBER.fullmatch(_ungrouped(cell))
+    if match is None or match["unit"] or match["power"] or int(match["fraction"] or 0):
+        return None
+    return _whole(match)
+
+
+def percent(cell: str) -> float | None:
+    match = _NUMBER.fullmatch(cell)
+    if match is None or match["unit"] not in (None, "%"):
+        return None
+    value = float(f"{_whole(match)}.{match['fraction'] or 0}e{match['power'] or 0}")
+    return value if value <= 100.5 else None
+
+
+def time(cell: str, unit_ns: int | None) -> Time | None:
+    """A time in its own unit, or else in that of its column.
+
+    `1.234` is ambiguous alone. But nanoseconds never have three decimals, and larger units always have some.
+    """
+    if unit_ns == 1 and cell.isascii() and cell.isdigit() and len(cell) < 20:
+        return Time(int(cell), 1)
+    match = _NUMBER.fullmatch(_ungrouped(cell) if unit_ns == 1 else cell)
+    if match is None or (match["group"] and match["group"] == match["point"]):
+        return None
+    scale = UNITS.get(match["unit"]) if match["unit"] else unit_ns
+    if scale is None:
+        return None
+    fraction = match["fraction"] or ""
+    digits = int(f"{_whole(match)}{fraction}") * scale
+    power = int(match["power"] or 0) - len(fraction)
+    ns = digits * 10**power if power >= 0 else (2 * digits + 10**-power) // (2 * 10**-power)
+    return Time(ns, scale * 10.0**power)
+
+
+def _ungrouped(cell: str) -> str:
+    return cell[:-4] + cell[-3:] if _GROUPED.fullmatch(cell) else cell
+
+
+def _whole(match: re.Match[str]) -> int:
+    return int(match["whole"].replace(match["group"], "") if match["group"] else match["whole"])
