@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 
 from opbench.cases.model import Case
+from opbench.results.changes import Change, ChangeKind, Changes, TrendPoint
 from opbench.results.comparison import compare_sides
 from opbench.results.records import (
     NO_GRADIENT,
@@ -22,6 +23,7 @@ from opbench.results.records import (
     SideInfo,
     TensorCheck,
 )
+from opbench.results.summary import Metric
 from opbench.tensors import TensorSpec
 from opbench.terms import Agreement, CallKind, Direction, Status
 
@@ -159,3 +161,26 @@ def varied_run(device="cpu"):
             device=device,
         ),
     )
+
+
+def varied_changes():
+    """What a nightly job might have found in `varied_run`."""
+    nights = [f"2026-02-{day:02}T02:00:00.000+00:00" for day in range(9, 29)]
+    times = [1e6 + 2e4 * (day % 3) for day in range(17)] + [None, 3.55e6, 3.6e6]
+    step = Change(
+        ChangeKind.REGRESSION,
+        "conv2d/stem",
+        FORWARD,
+        "paddle",
+        Metric.WALL,
+        before_ns=1e6,
+        after_ns=3.6e6,
+        since=nights[-2],
+        version="1.0",
+        version_before="0.9",
+        trend=tuple(map(TrendPoint, nights, times)),
+    )
+    crash = Change(
+        ChangeKind.NEW_FAILURE, "lstm/long", FORWARD, "paddle", since=nights[-1], reason="killed by SIGSEGV"
+    )
+    return Changes((step, crash), earlier_runs=19)

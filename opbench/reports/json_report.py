@@ -9,7 +9,7 @@ from opbench.reports.report import Report
 from opbench.reports.rerun import rerun_command
 from opbench.results.comparison import Row, Timing, gbs, gflops
 from opbench.results.records import Measurement
-from opbench.results.summary import Outcome, Summary, Tally
+from opbench.results.summary import CASE_OUTCOMES, Outcome, Summary, Tally
 from opbench.terms import Agreement, Status
 
 FORMAT = 1
@@ -129,6 +129,6 @@ def _summary(report: Report, summary: Summary) -> dict[str, Any]:
 
 def _tally(tally: Tally) -> dict[str, Any]:
     return vars(tally) | {
-        "cases": {each.value: tally.cases.get(each, 0) for each in Outcome if each is not Outcome.MIXED},
+        "cases": {each.value: tally.cases.get(each, 0) for each in CASE_OUTCOMES},
         "ops": {each.value: tally.ops.get(each, 0) for each in Outcome},
     }

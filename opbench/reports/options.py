@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from opbench.errors import OpbenchError, unknown
+from opbench.results.gates import DEFAULT_GATES
 from opbench.units import printable
 
 LANGUAGES = ("en", "zh")
@@ -18,13 +19,16 @@ class ReportOptions:
     """Where the run folder is published."""
     frequencies: Mapping[str, float] | None = None
     """Calls by op, as `read_frequencies` gives them."""
+    gates: tuple[str, ...] = DEFAULT_GATES
+    """The conditions that fail a test in JUnit XML."""
 
     def __post_init__(self) -> None:
         if self.lang not in LANGUAGES:
             raise unknown("language", self.lang, LANGUAGES)
         if self.url_prefix and not self.url_prefix.lower().startswith(_SCHEMES):
             raise OpbenchError(
-                f'the URL prefix "{printable(self.url_prefix, 80)}" must start with one of {", ".join(_SCHEMES)}.'
+                f'the URL prefix "{printable(self.url_prefix, 80)}" must start with one of '
+                f"{', '.join(_SCHEMES)}."
             )
 
     def link(self, log_file: str | None) -> str | None:

@@ -1,15 +1,26 @@
 """A comparison with everything derived from it, worked out once for all formats."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from opbench.cases.selection import matches
+from opbench.errors import unknown
 from opbench.reports.options import ReportOptions
 from opbench.results.advice import Advice, advise
 from opbench.results.changes import Change, ChangeKind, Changes
 from opbench.results.comparison import Comparison, Row
 from opbench.results.records import Ceilings
-from opbench.results.summary import Metric, Pair, Summary, lacks_gradient, summarise
+from opbench.results.summary import (
+    Metric,
+    Outcome,
+    Pair,
+    Summary,
+    fair_ratio,
+    lacks_gradient,
+    outcome,
+    summarise,
+)
 from opbench.results.weights import Loss, ModelTime, losses, model_times
 
 
@@ -55,6 +66,30 @@ class Report:
             return list(ChangeKind).index(change.kind), min(ratio, 1 / ratio)
 
         return sorted(self.changes.items, key=gravity) if self.changes else []
+
+    def narrowed(self, filters: Sequence[str]) -> "Report":
+        """The report of the cases that `-k` picks. It says that it is only a part."""
+        if not filters:
+            return self
+        whole = self.comparison
+        rows = tuple(row for row in whole.rows if matches(row.case, filters))
+        if not rows:
+            raise unknown("case", filters[0], (row.case.name for row in whole.rows))
+        note = f"This report shows only the cases that match {' or '.join(filters)}."
+        names = {row.case.name for row in rows}
+        changes = self.changes and replace(
+            self.changes, items=tuple(item for item in self.changes.items if item.case in names)
+        )
+        return Report(replace(whole, rows=rows, warnings=(*whole.warnings, note)), self.options, changes)
+
+    def gains(self, summary: Summary) -> list[tuple[Row, Metric]]:
+        """Where the subject is better, the lowest ratio first."""
+        found = []
+        for row in summary.rows:
+            better = [metric for metric in Metric if outcome(row, metric) is Outcome.BETTER]
+            if better and (ratio := fair_ratio(row, better[0])):
+                found.append((ratio, row, better[0]))
+        return [(row, metric) for _, row, metric in sorted(found, key=lambda gain: gain[0])]
 
     def advice(self, row: Row) -> tuple[Advice, ...]:
         if id(row) not in self._advice:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from opbench.reports.report import Report
-from opbench.reports.wording import Words, figure, interval, label, mean_verdict
+from opbench.reports.wording import Words, figure, interval, labels, mean_verdict, ratio
 from opbench.results.comparison import Comparison, Row, gbs, gflops
 from opbench.results.summary import Metric, Summary, grouped, outcome
 from opbench.terms import Agreement, Origin, Status
@@ -29,16 +29,16 @@ Line = list[Cell]
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
-    _print(Report(comparison), console)
+    print_report(Report(comparison), console)
 
 
 def render_text(report: Report) -> str:
     out = io.StringIO()
-    _print(report, Console(file=out, width=_TEXT_WIDTH, color_system=None))
+    print_report(report, Console(file=out, width=_TEXT_WIDTH, color_system=None))
     return "".join(line.rstrip() + "\n" for line in out.getvalue().splitlines())
 
 
-def _print(report: Report, console: Console) -> None:
+def print_report(report: Report, console: Console) -> None:
     def show(text: Text, wrap: bool = True) -> None:
         # A terminal in a legacy encoding must not cost the user the table.
         text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
@@ -109,14 +109,14 @@ def _lines(
 
 
 def _times(row: Row, metric: Metric) -> Line:
-    timing = metric.of(row)
-    cells = [(duration(timing and timing.subject_ns), "")]
+    timing = metric.figures(row)
+    cells = [(duration(timing.subject_ns), "")]
     if row.baseline is None:
         return cells
     return [
         *cells,
-        (duration(timing and timing.baseline_ns), ""),
-        (figure(timing and timing.ratio), ""),
+        (duration(timing.baseline_ns), ""),
+        (ratio(timing.ratio), ""),
         (interval(timing), "dim"),
         (_WORDS.verdict(row, metric), _STYLES.get(outcome(row, metric), "")),
     ]
@@ -202,27 +202,25 @@ def _places(rows: Sequence[Row]) -> str:
 def _closing(report: Report, summary: Summary) -> Iterator[Text]:
     for tally in summary.overall:
         style = "bold " + _STYLES.get(mean_verdict(tally), "")
-        yield Text(f"{_WORDS.headline(summary, tally)} in {_WORDS.term(tally.metric)}.", style.strip())
+        yield Text(
+            f"{_WORDS.headline(labels(summary.pair), tally)} in {_WORDS.term(tally.metric)}.", style.strip()
+        )
         if tally.mean_ratio:
             yield Text(f"  {_WORDS.basis(tally)}")
         yield Text(f"  {_WORDS.counts(tally.cases)}.")
     if not summary.overall:
-        counts = ", ".join(f"{count:,} {_WORDS.term(status)}" for status, count in summary.statuses.items())
-        sides = " against ".join(label(side) for side in summary.pair if side is not None)
-        yield Text(f"{sides}: {counts}.", "bold")
+        yield Text(f"{' against '.join(labels(summary.pair))}: {_WORDS.statuses(summary)}.", "bold")
     if summary.pair.baseline is not None:
         wrong = summary.agreements.get(Agreement.MISMATCH)
         yield Text(f"{_WORDS.accuracy(summary)}.", "bold red" if wrong else "")
     for total in report.models:
         if total.pair == summary.pair:
-            scope = ", ".join(
-                filter(None, [_WORDS.term(total.direction), total.dtype, _WORDS.term(total.metric)])
-            )
+            scope = ", ".join(filter(None, [_WORDS.term(total.direction), _WORDS.term(total.metric)]))
             against = f" against {duration(total.baseline_ns)}, ratio {figure(total.ratio)}" * bool(
                 total.ratio
             )
             missing = f"; {counted(total.left_out, 'case')} left out" * bool(total.left_out)
-            yield Text(f"{label(total.model)} ({scope}): {duration(total.subject_ns)}{against}{missing}.")
+            yield Text(f"{_WORDS.model(total)}, {scope}: {duration(total.subject_ns)}{against}{missing}.")
     # In a short table the worst rows are in plain sight.
     if len(summary.rows) > 2 * _FIX_FIRST and (losses := report.losses[summary.pair][:_FIX_FIRST]):
         yield Text("Fix first, by time lost:")

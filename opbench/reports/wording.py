@@ -2,18 +2,23 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
 from opbench.results.advice import Advice
+from opbench.results.changes import Change
 from opbench.results.comparison import Row, Timing
 from opbench.results.statistics import verdict_by_size
-from opbench.results.summary import Metric, Outcome, Summary, Tally, positive
+from opbench.results.summary import Metric, Outcome, Pair, Summary, Tally, positive
+from opbench.results.weights import BY_FREQUENCY, UNNAMED, ModelTime
 from opbench.terms import Agreement, Status, Verdict, Word
 from opbench.units import MISSING, printable
 
 MAX_LABEL = 60
+MAX_CELL = 16_000
+"""Excel takes 32,767 UTF-16 units in a cell, and a character can be two."""
 MARKS = {
     Outcome.BETTER: "▲",
     Outcome.EQUAL: "=",
@@ -31,10 +36,10 @@ class Words:
     """Translates when called. The English text is the key, and its `{names}` are filled in afterwards."""
 
     def __init__(self, lang: str = "en") -> None:
-        self._catalogue = _catalogue(lang)
+        self.catalogue = _catalogue(lang)
 
     def __call__(self, text: str, /, **figures: object) -> str:
-        text = self._catalogue.get(text, text)
+        text = self.catalogue.get(text, text)
         return text.format_map(figures) if figures else text
 
     def term(self, word: Word) -> str:
@@ -66,9 +71,9 @@ class Words:
         by_atol = row.accuracy.by_atol and row.accuracy.verdict is Agreement.MATCH
         return self("match (atol)") if by_atol else self.term(row.accuracy.verdict)
 
-    def headline(self, summary: Summary, tally: Tally) -> str:
+    def headline(self, names: Sequence[str], tally: Tally) -> str:
         """Who is faster, by the geometric mean."""
-        sides = {"subject": label(summary.pair.subject), "baseline": label(summary.pair.baseline or "")}
+        sides = {"subject": names[0], "baseline": names[1]}
         ratio = tally.mean_ratio
         if ratio is None:
             return self("{subject} and {baseline} have no times to compare", **sides)
@@ -95,6 +100,37 @@ class Words:
 
     def counts(self, counts: Mapping[Outcome, int]) -> str:
         return ", ".join(f"{counts[each]:,} {self.term(each)}" for each in Outcome if counts.get(each))
+
+    def statuses(self, summary: Summary) -> str:
+        return ", ".join(f"{count:,} {self.term(status)}" for status, count in summary.statuses.items())
+
+    def changes(self, changes: Sequence[Change]) -> str:
+        counts = Counter(change.kind for change in changes)
+        found = ", ".join(f"{self.term(kind)} ({count:,})" for kind, count in counts.items())
+        return self("Since earlier runs: {changes}", changes=found or self("no change"))
+
+    def failed(self, summary: Summary) -> str:
+        return self(
+            "{count} of {all} failed to run", count=f"{summary.failed:,}", all=f"{len(summary.rows):,}"
+        )
+
+    def group(self, tally: Tally) -> str:
+        parts = [
+            (tally.device or "").upper(),
+            tally.direction and self.term(tally.direction),
+            tally.dtype,
+            tally.op,
+        ]
+        return label(" ".join(filter(None, parts))) + f", {self.term(tally.metric)}"
+
+    def model(self, total: ModelTime) -> str:
+        name = self(total.model) if total.model in (UNNAMED, BY_FREQUENCY) else label(total.model)
+        return f"{name} ({total.dtype})" if total.dtype else name
+
+    def ratio_key(self) -> str:
+        return self(
+            "Ratio = subject time / baseline time, so below 1 is better. 3.6x slower means a ratio of 3.6."
+        )
 
     def accuracy(self, summary: Summary) -> str:
         """Whether the results agree."""
@@ -141,6 +177,26 @@ def label(text: str) -> str:
     return printable(text, MAX_LABEL)
 
 
+def occurring(counts: Sequence[Mapping[Outcome, int]]) -> list[Outcome]:
+    """The three verdicts, and whichever other outcomes are among `counts`."""
+    usual = (Outcome.BETTER, Outcome.EQUAL, Outcome.WORSE)
+    return [each for each in Outcome if each in usual or any(found.get(each) for found in counts)]
+
+
+def labels(pair: Pair) -> list[str]:
+    return [label(side) for side in pair if side is not None]
+
+
+def printable_lines(text: str) -> str:
+    """The end of a text, with its line breaks kept and its other control characters spelt out."""
+    lines = text[-MAX_CELL:].replace("\r\n", "\n").expandtabs(4).split("\n")
+    return "\n".join(map(printable, lines))[-MAX_CELL:]
+
+
+def ratio(value: float | None) -> str:
+    return f"{value:.3f}" if value is not None and 0.001 <= value < 0.1 else figure(value)
+
+
 def figure(value: float | None) -> str:
     """A number to three figures."""
     if value is None:
@@ -154,4 +210,4 @@ def figure(value: float | None) -> str:
 def interval(timing: Timing | None) -> str:
     if timing is None or timing.ratio_low is None or timing.ratio_high is None:
         return MISSING
-    return f"{figure(timing.ratio_low)}–{figure(timing.ratio_high)}"
+    return f"{ratio(timing.ratio_low)}–{ratio(timing.ratio_high)}"

@@ -1,7 +1,9 @@
 """Writing a comparison in each format."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 from opbench.errors import unknown
 from opbench.files import replacing, writing
@@ -10,13 +12,35 @@ from opbench.reports.report import Report
 from opbench.results.changes import load_changes
 from opbench.results.comparison import Comparison
 
-__all__ = ["DEFAULT_FORMATS", "FILE_NAMES", "ReportOptions", "render", "write_report", "write_reports"]
+__all__ = [
+    "DEFAULT_FORMATS",
+    "FORMATS",
+    "ReportOptions",
+    "parse_formats",
+    "render",
+    "write_report",
+    "write_reports",
+]
 
-FILE_NAMES = {
-    "json": "report.json",
-    "text": "report.txt",
+
+class Format(NamedTuple):
+    file: str
+    module: str
+    """Loaded only when asked for, since openpyxl and jinja2 take a while."""
+    function: str
+
+
+FORMATS = {
+    "html": Format("report.html", "page", "render_html"),
+    "xlsx": Format("report.xlsx", "excel", "render_excel"),
+    "json": Format("report.json", "json_report", "render_json"),
+    "csv": Format("report.csv", "csv_report", "render_csv"),
+    "markdown": Format("report.md", "markdown", "render_markdown"),
+    "text": Format("report.txt", "terminal", "render_text"),
+    "junit": Format("report.xml", "junit", "render_junit"),
 }
-DEFAULT_FORMATS = ("json",)
+DEFAULT_FORMATS = ("html", "xlsx", "json")
+_ALIASES = {"excel": "xlsx", "md": "markdown", "txt": "text", "xml": "junit"}
 _DEFAULT_OPTIONS = ReportOptions()
 
 
@@ -31,21 +55,28 @@ def write_reports(
 
 
 def write_report(report: Report, folder: Path, formats: Iterable[str] = DEFAULT_FORMATS) -> list[Path]:
+    names = parse_formats(formats)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    paths = []
-    for name in formats:
-        content = render(report, name)
-        paths.append(folder / FILE_NAMES[name])
-        with replacing(paths[-1]) as scratch:
-            scratch.write_bytes(content)
+    paths = [folder / FORMATS[name].file for name in names]
+    for name, path in zip(names, paths, strict=True):
+        with replacing(path) as scratch:
+            scratch.write_bytes(render(report, name))
     return paths
 
 
 def render(report: Report, name: str) -> bytes:
-    from opbench.reports.json_report import render_json
-    from opbench.reports.terminal import render_text
+    _, module, function = FORMATS[name]
+    content: str | bytes = getattr(import_module(f"{__package__}.{module}"), function)(report)
+    return content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
 
-    if name not in FILE_NAMES:
-        raise unknown("format", name, FILE_NAMES)
-    return {"json": render_json, "text": render_text}[name](report).encode()
+
+def parse_formats(names: Iterable[str]) -> list[str]:
+    """Checked names of formats, once each; `all` stands for every format."""
+    found: list[str] = []
+    for text in filter(None, (name.strip().lower().lstrip(".") for name in names)):
+        name = _ALIASES.get(text, text)
+        if name != "all" and name not in FORMATS:
+            raise unknown("format", text, [*FORMATS, "all"])
+        found += FORMATS if name == "all" else [name]
+    return list(dict.fromkeys(found))

@@ -8,7 +8,7 @@ import msgspec
 
 from opbench.errors import OpbenchError
 from opbench.files import read_text, write_text
-from opbench.results.summary import Metric
+from opbench.results.summary import Metric, positive
 from opbench.terms import Direction, Word
 
 FORMAT = 1
@@ -58,7 +58,13 @@ class Change:
     @property
     def ratio(self) -> float | None:
         """After over before, so above 1 is slower."""
-        return self.after_ns / self.before_ns if self.after_ns and self.before_ns else None
+        after, before = positive(self.after_ns), positive(self.before_ns)
+        return after / before if after and before else None
+
+    @property
+    def versions(self) -> str | None:
+        """The version, after the one before it if that differs."""
+        return " → ".join(dict.fromkeys(filter(None, [self.version_before, self.version]))) or None
 
 
 @dataclass(frozen=True)

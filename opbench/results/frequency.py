@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from opbench.cases.paddle_suite.names import current_op_name
 from opbench.errors import OpbenchError
 from opbench.files import read_text
 from opbench.units import printable
@@ -30,7 +31,7 @@ def read_frequencies(path: Path) -> dict[str, float]:
                 f"{path}, line {number}: expected an op and how often it is called, "
                 f'such as "conv2d 1293", but found "{printable(line, 60)}".'
             )
-        counts[match["op"].lower()] += count
+        counts[current_op_name(match["op"].lower())] += count
     if not counts:
         raise OpbenchError(f'{path}: the file lists no op. It takes lines such as "conv2d 1293".')
     return dict(counts)

@@ -21,6 +21,10 @@ class Metric(Word):
     def of(self, row: Row) -> Timing | None:
         return row.wall if self is Metric.WALL else row.gpu
 
+    def figures(self, row: Row) -> Timing:
+        """The same, with every figure missing where there is no timing."""
+        return self.of(row) or Timing(None, None)
+
 
 class Outcome(Word):
     """A verdict, or the reason that there is none."""
@@ -34,6 +38,9 @@ class Outcome(Word):
     UNSUPPORTED = "unsupported"
     FAILED = "failed"
     UNMEASURED = "unmeasured"
+
+
+CASE_OUTCOMES = tuple(each for each in Outcome if each is not Outcome.MIXED)
 
 
 class Pair(NamedTuple):
@@ -103,6 +110,13 @@ def outcome(row: Row, metric: Metric) -> Outcome:
     return Outcome.UNSUPPORTED if row.status is Status.UNSUPPORTED else Outcome.UNMEASURED
 
 
+def fair_ratio(row: Row, metric: Metric) -> float | None:
+    # A view against a copy can give any ratio at all, and a single one would set the mean.
+    like_for_like = len({side.kind is CallKind.VIEW for side in row.sides}) == 1
+    timing = metric.of(row)
+    return positive(timing.ratio) if timing and like_for_like and not row.status.failed else None
+
+
 def positive(value: float | None) -> float | None:
     """`value` if it is a number that a logarithm or a division can take."""
     return value if value is not None and 0 < value < math.inf else None
@@ -152,18 +166,11 @@ def _tally(
     by_op = defaultdict(set)
     for name, result in outcomes:
         by_op[name].add(result)
-    ratios = [ratio for row in rows if (ratio := _fair_ratio(row, metric))]
+    ratios = [ratio for row in rows if (ratio := fair_ratio(row, metric))]
     cases = Counter(result for _, result in outcomes)
     ops = Counter(map(_op_outcome, by_op.values()))
     mean = geometric_mean(ratios) if ratios else None
     return [Tally(metric, cases, ops, mean, len(rows) - len(ratios), device, direction, dtype, op)]
-
-
-def _fair_ratio(row: Row, metric: Metric) -> float | None:
-    # A view against a copy can give any ratio at all, and a single one would set the mean.
-    like_for_like = len({side.kind is CallKind.VIEW for side in row.sides}) == 1
-    timing = metric.of(row)
-    return positive(timing.ratio) if timing and like_for_like and not row.status.failed else None
 
 
 def _op_outcome(found: set[Outcome]) -> Outcome:

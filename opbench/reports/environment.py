@@ -1,0 +1,81 @@
+"""Where and how a run was measured, as lists of facts."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timezone
+
+from opbench.reports.report import Report
+from opbench.reports.wording import Words, figure, label
+from opbench.results.records import Machine
+
+Section = tuple[str, list[tuple[str, str]]]
+
+
+def environment(report: Report, words: Words) -> list[Section]:
+    info, settings = report.comparison.info, report.comparison.info.settings
+    run = {
+        words("Run id"): info.id,
+        words("Started"): moment(info.started),
+        words("Finished"): moment(info.finished) if info.finished else words("unfinished"),
+        words("opbench version"): info.opbench_version,
+        words("Sides"): ", ".join(side.spec for side in settings.sides),
+        words("Task"): words.term(settings.task),
+        words("Threads"): settings.threads,
+        words("Seed"): settings.seed,
+        words("Time budget"): f"{settings.budget_s:g} s",
+        words("Cache"): settings.cache,
+        "TF32": words("on") if settings.tf32 else words("off"),
+        words("Autotuning"): words("on") if settings.autotune else words("off"),
+        words("Plugins"): ", ".join(settings.plugins),
+        words("Shard"): info.shard and "{}/{}".format(*info.shard),
+    }
+    machines = [section for machine in info.machines for section in _machine(machine, words)]
+    return [(words("Run"), _known(run.items())), *machines]
+
+
+def title(report: Report, words: Words) -> str:
+    subjects = ", ".join(dict.fromkeys(label(each.pair.subject) for each in report.summaries))
+    baselines = ", ".join(label(each.pair.baseline) for each in report.summaries if each.pair.baseline)
+    if baselines:
+        return words("{subject} against {baseline}", subject=subjects, baseline=baselines)
+    return subjects or words("Nothing was measured")
+
+
+def subtitle(report: Report, words: Words) -> str:
+    """Versions, hardware and date on one line."""
+    info = report.comparison.info
+    labels = dict.fromkeys(side for summary in report.summaries for side in summary.pair if side)
+    parts = [f"{label(side)} {label(version)}" for side in labels if (version := report.version(side))]
+    parts += dict.fromkeys(label(machine.hardware) for machine in info.machines)
+    parts += [words("cold cache")] * (info.settings.cache == "cold")
+    return " · ".join([*parts, moment(info.started)])
+
+
+def moment(stamp: str) -> str:
+    try:
+        when = datetime.fromisoformat(stamp.replace("Z", "+00:00"))
+    except ValueError:
+        return label(stamp)
+    return f"{when.astimezone(timezone.utc) if when.tzinfo else when:%Y-%m-%d %H:%M} UTC"
+
+
+def _machine(machine: Machine, words: Words) -> Iterator[Section]:
+    facts = [(words("Hardware"), machine.hardware), (words("GPU timer"), machine.profiler)]
+    if ceilings := machine.ceilings:
+        peaks = ", ".join(f"{dtype} {figure(peak)} GFLOP/s" for dtype, peak in ceilings.gflops.items())
+        facts += [(words("Compute ceiling"), peaks)]
+        facts += [(words("Memory ceiling"), f"{figure(ceilings.gbs)} GB/s" if ceilings.gbs else None)]
+    yield f"{machine.host} · {machine.device}", _known([*facts, *machine.details.items()])
+    for side in machine.sides:
+        build = {
+            words("Version"): side.version,
+            "Python": side.python_version,
+            words("Interpreter"): side.executable,
+        }
+        yield (
+            f"{side.label} · {machine.host} · {machine.device}",
+            _known([*build.items(), *side.details.items()]),
+        )
+
+
+def _known(facts: Iterable[tuple[str, object]]) -> list[tuple[str, str]]:
+    return [(name, str(value)) for name, value in facts if value is not None and value != ""]

@@ -1,0 +1,146 @@
+"""The workbook: its sheets of rows, kernels, failures and environment."""
+
+import io
+from collections.abc import Iterator, Sequence
+
+from openpyxl import Workbook
+
+from opbench.reports.columns import Column, Quantity, columns, remarks
+from opbench.reports.environment import environment
+from opbench.reports.excel_summary import Places, fill_changes, fill_ops, fill_summary, worded
+from opbench.reports.report import Report
+from opbench.reports.rerun import rerun_command
+from opbench.reports.sheets import Entry, Sheet
+from opbench.reports.wording import Words
+from opbench.results.comparison import Row
+from opbench.results.summary import grouped
+from opbench.terms import Agreement, Direction, Status, Word
+from opbench.units import printable
+
+_LOG_LINES = 8
+_ALWAYS = ("case", "op", "dtype", "status", "accuracy", "parameters", "id")
+_ONLY_IF_VARIED = ("device", "direction", "subject", "baseline", "host")
+
+
+def render_excel(report: Report) -> bytes:
+    words = Words(report.options.lang)
+    book = Workbook()
+    book.remove(book.worksheets[0])
+    book.properties.creator = "opbench"
+    summary = Sheet(book, words("Summary"))
+    changes = Sheet(book, words("What changed")) if report.changes else None
+
+    places = Places()
+    groups = grouped(report.rows, lambda row: (row.device_kind, row.direction))
+    for device, direction in sorted(groups, key=lambda key: (key[0], list(Direction).index(key[1]))):
+        sheet = Sheet(book, f"{'CPU' if device == 'cpu' else 'GPU'} {words.term(direction)}")
+        rows = groups[device, direction]
+        _fill_rows(sheet, report, rows, words)
+        for number, row in enumerate(rows, 2):
+            places.add(row, sheet.place(number))
+
+    if any(summary.by_op for summary in report.summaries):
+        fill_ops(Sheet(book, words("Ops")), report, words, places)
+    _fill_kernels(Sheet(book, words("Kernels")), report, words)
+    failures = Sheet(book, words("Failures"))
+    _fill_failures(failures, report, words)
+    Sheet(book, words("Environment")).table(
+        [words("Part"), words("Item"), words("Value")],
+        (
+            [Entry(part), Entry(name), Entry(value)]
+            for part, facts in environment(report, words)
+            for name, value in facts
+        ),
+    )
+    if changes:
+        fill_changes(changes, Sheet(book, words("Trends")), report, words, places)
+    fill_summary(summary, report, words, places, failures.place(1), changes.place(1) if changes else None)
+    out = io.BytesIO()
+    book.save(out)
+    return out.getvalue()
+
+
+def _fill_rows(sheet: Sheet, report: Report, rows: Sequence[Row], words: Words) -> None:
+    table = [column for column in columns(report) if _tells(column, rows)]
+    subjects = {row.subject.side for row in rows}
+    baselines = {row.baseline.side for row in rows if row.baseline}
+    sides = {
+        "subject": printable(subjects.pop(), 24) if len(subjects) == 1 else words("Subject"),
+        "baseline": printable(baselines.pop(), 24) if len(baselines) == 1 else words("Baseline"),
+    }
+    advised = any(map(report.advice, rows))
+
+    def entries(row: Row) -> Iterator[Entry]:
+        for column in table:
+            value = column.value(row)
+            entry = worded(value, words) if isinstance(value, Word) else Entry(value, column.quantity)
+            yield entry._replace(link=_log_link(report, row)) if column.key == "status" else entry
+        if advised:
+            yield Entry(" ".join(map(words.advice, report.advice(row))) or None)
+
+    header = [words(column.header, **sides) for column in table] + [words("Advice")] * advised
+    sheet.table(header, map(entries, rows))
+
+
+def _tells(column: Column, rows: Sequence[Row]) -> bool:
+    """Whether a column says anything that the sheet's name and other headers do not."""
+    if column.key in _ONLY_IF_VARIED:
+        return any(column.value(row) != column.value(rows[0]) for row in rows)
+    return column.key in _ALWAYS or any(column.value(row) is not None for row in rows)
+
+
+def _log_link(report: Report, row: Row) -> str | None:
+    sides = sorted(row.sides, key=lambda side: not side.status.failed)
+    return next(filter(None, (report.options.link(side.log_file) for side in sides)), None)
+
+
+def _fill_kernels(sheet: Sheet, report: Report, words: Words) -> None:
+    # The subject is in one row for each baseline.
+    sides = {(row.case.name, row.direction, side.side): side for row in report.rows for side in row.sides}
+    names = ["Case", "Direction", "Side", "Kind", "Count per call", "Time per call (µs)", "Name"]
+    sheet.table(
+        [words(name) for name in names],
+        (
+            [
+                Entry(case),
+                Entry(words.term(direction)),
+                Entry(label),
+                Entry(item.kind),
+                Entry(item.count, Quantity.NUMBER),
+                Entry(item.ns, Quantity.TIME),
+                Entry(item.name),
+            ]
+            for (case, direction, label), side in sides.items()
+            for item in (side.profiled.activities if side.profiled else ())
+        ),
+    )
+    if sheet.row == 1:
+        sheet.line(words("No profiler recorded kernels in this run."), "quiet")
+
+
+def _fill_failures(sheet: Sheet, report: Report, words: Words) -> None:
+    def entries(row: Row) -> list[Entry]:
+        log = next((side.log for side in row.sides if side.log), None)
+        link = _log_link(report, row)
+        log_file = next((side.log_file for side in row.sides if side.log_file and side.status.failed), None)
+        return [
+            Entry(row.case.name),
+            Entry(words.term(row.direction)),
+            Entry(" / ".join(side.side for side in row.sides)),
+            worded(row.accuracy.verdict if row.status is Status.OK else row.status, words),
+            Entry("; ".join(remarks(row)), look="wrapped"),
+            Entry(log and "\n".join(log.splitlines()[-_LOG_LINES:]), look="wrapped"),
+            Entry(log_file, link=link),
+            Entry(rerun_command(report.comparison.info, row)),
+        ]
+
+    rows = [
+        row
+        for row in report.rows
+        if row.status is not Status.OK or row.accuracy.verdict is Agreement.MISMATCH
+    ]
+    rows.sort(key=lambda row: (not row.status.failed, row.status is not Status.OK))
+    names = ["Case", "Direction", "Sides", "Result", "Reason", "End of the log", "Log", "Run it again"]
+    sheet.table([words(name) for name in names], map(entries, rows))
+    if not rows:
+        sheet.line(words("Nothing failed"), "quiet")

@@ -1,0 +1,102 @@
+"""A summary short enough for a comment on a pull request."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from opbench.reports.columns import remarks
+from opbench.reports.report import Report
+from opbench.reports.wording import Words, interval, ratio
+from opbench.results.comparison import Row
+from opbench.results.summary import Metric, Outcome, Summary, outcome
+from opbench.terms import Agreement
+from opbench.units import duration, printable
+
+MAX_BYTES = 60_000
+"""GitHub refuses a comment of more than 65,536 characters."""
+_ROWS = 10
+_WORDS = Words()
+
+
+def render_markdown(report: Report) -> str:
+    blocks = [f"> **Warning:** {_code(text, 500)}" for text in report.comparison.warnings[:_ROWS]]
+    blocks += [block for summary in report.summaries for block in _section(report, summary)]
+    if not report.summaries:
+        blocks.append("Nothing was measured.")
+    kept, size = [], 0
+    for block in blocks:
+        if (size := size + len(block.encode()) + 2) > MAX_BYTES:
+            kept.append("The rest is left out for length.")
+            break
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def _section(report: Report, summary: Summary) -> Iterator[str]:
+    sides = [_code(side, 40) for side in summary.pair if side is not None]
+    yield "### " + " against ".join(sides)
+    points = [
+        f"**{_WORDS.headline(sides, tally)}** in {_WORDS.term(tally.metric)}: {_WORDS.counts(tally.cases)}. "
+        + (_WORDS.basis(tally) if tally.mean_ratio else "")
+        for tally in summary.overall
+    ] or [f"{_WORDS.statuses(summary)}."]
+    points += [f"{_WORDS.accuracy(summary)}."] * (len(sides) > 1)
+    yield "\n".join(f"- {point.strip()}" for point in points)
+
+    broken = [row for row in summary.rows if row.status.failed or row.accuracy.verdict is Agreement.MISMATCH]
+    lines = [
+        [
+            *_place(row),
+            _WORDS.term(row.status) if row.status.failed else "mismatch",
+            _code("; ".join(remarks(row)), 200),
+        ]
+        for row in broken[:_ROWS]
+    ]
+    yield from _table(
+        "Failures and mismatches", ["Case", "Direction", "Result", "Reason"], lines, len(broken)
+    )
+
+    header = ["Case", "Direction", "Metric", *sides, *["Ratio", "95% interval", "Verdict"] * (len(sides) > 1)]
+    worse = [(loss.row, loss.metric) for loss in report.losses[summary.pair]]
+    groups = {"Worse, by time lost": worse, "Better": report.gains(summary)}
+    if len(sides) == 1 or len(summary.rows) <= _ROWS:
+        groups = {"Times": [(row, metric) for row in summary.rows for metric in Metric if metric.of(row)]}
+    for title, found in groups.items():
+        shown = found[: 2 * _ROWS // len(groups)]
+        yield from _table(
+            title, header, [_times(row, metric)[: len(header)] for row, metric in shown], len(found)
+        )
+
+
+def _place(row: Row) -> list[str]:
+    return [_code(row.case.name, 80), _WORDS.term(row.direction)]
+
+
+def _times(row: Row, metric: Metric) -> list[str]:
+    timing = metric.figures(row)
+    times = [duration(timing.subject_ns), duration(timing.baseline_ns)]
+    verdict = _WORDS.verdict(row, metric)
+    if outcome(row, metric) is Outcome.WORSE:
+        verdict = f"**{verdict}**"
+    return [
+        *_place(row),
+        _WORDS.term(metric),
+        *times,
+        ratio(timing.ratio),
+        interval(timing),
+        verdict,
+    ]
+
+
+def _table(title: str, header: Sequence[str], lines: Sequence[Sequence[str]], total: int) -> Iterator[str]:
+    if lines:
+        count = f" (the first {len(lines)} of {total:,})" if total > len(lines) else ""
+        cells = [header, ["---"] * len(header), *lines]
+        yield f"**{title}**{count}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def _code(text: str, limit: int) -> str:
+    """A code span, in which tags, links and @mentions are all plain text."""
+    # A bar would end a table's cell even here, and how to escape it depends on the renderer.
+    text = printable(text, limit).replace("|", "¦") or " "
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

@@ -1,0 +1,111 @@
+"""The HTML report: one file that needs no network. Its summary is readable where scripts are blocked."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+from markupsafe import Markup
+
+from opbench.jsonfile import strict_json
+from opbench.reports import wording
+from opbench.reports.environment import environment, subtitle, title
+from opbench.reports.page_data import details, overview
+from opbench.reports.report import Report
+from opbench.results.changes import Change
+from opbench.results.summary import CASE_OUTCOMES, Outcome, outcome, positive
+from opbench.terms import Agreement
+from opbench.units import duration, printable
+
+_SCRIPTS = ("common.js", "charts.js", "detail.js", "table.js")
+TREND_WIDTH, TREND_HEIGHT = 160, 32
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A trend line, in the coordinates of its picture."""
+
+    path: str
+    step: float | None
+    """Where the change began."""
+
+
+def render_html(report: Report) -> str:
+    words = wording.Words(report.options.lang)
+    script = '"use strict";\n' + "\n".join(map(wording.template, _SCRIPTS))
+    pages = Environment(
+        loader=FunctionLoader(wording.template),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_harmless,
+    )
+    pages.filters.update(duration=duration, ratio=wording.ratio, figure=wording.figure, cut=printable)
+    numbers = {id(row): number for number, row in enumerate(report.rows)}
+    first = {(row.case.name, row.direction): numbers[id(row)] for row in reversed(report.rows)}
+    pages.globals.update(
+        _=words,
+        wording=wording,
+        outcome=outcome,
+        trend=_trend,
+        link=_link,
+        row_link=lambda row: _link(case=numbers[id(row)]),
+        change_link=lambda change: (
+            _link(case=first[key]) if (key := (change.case, change.direction)) in first else None
+        ),
+        CASE_OUTCOMES=CASE_OUTCOMES,
+        Outcome=Outcome,
+        MISMATCH=Agreement.MISMATCH,
+        TREND_SIZE=(TREND_WIDTH, TREND_HEIGHT),
+        report=report,
+    )
+    return pages.get_template("report.html").render(
+        title=title(report, words),
+        subtitle=subtitle(report, words),
+        environment=environment(report, words),
+        style=Markup(wording.template("report.css")),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        overview=_embedded(overview(report, words)),
+        details=_embedded(details(report, words)),
+    )
+
+
+def _harmless(value: object) -> object:
+    """Escaping leaves control characters as they are, so every value is cleared of them on its way out."""
+    return printable(value, wording.MAX_CELL) if type(value) is str else value
+
+
+def _embedded(data: Mapping[str, Any]) -> Markup:
+    # Only "<" can end a script element or open a comment in one, and JSON has another way to write it.
+    return Markup(strict_json(data).replace("<", "\\u003c"))
+
+
+def _link(**state: object) -> str:
+    """The address of the table with these filters."""
+    return "#" + urlencode(
+        {key: value for key, value in state.items() if value is not None}, errors="replace"
+    )
+
+
+def _trend(change: Change) -> Trend | None:
+    times = [positive(point.ns) for point in change.trend]
+    known = [ns for ns in times if ns]
+    if len(known) < 2:
+        return None
+    middle = (max(known) + min(known)) / 2
+    # A series that hardly moves should look flat.
+    span = max(max(known) - min(known), middle / 10)
+    across = [3 + (TREND_WIDTH - 6) * index / (len(times) - 1) for index in range(len(times))]
+    scale = (TREND_HEIGHT - 6) / span
+    path = "".join(
+        f"{'L' if before else 'M'}{x:.1f} {TREND_HEIGHT / 2 - (ns - middle) * scale:.1f}h0"
+        for x, ns, before in zip(across, times, [None, *times], strict=False)
+        if ns
+    )
+    steps = [x for x, point in zip(across, change.trend, strict=True) if point.started == change.since]
+    return Trend(path, round(steps[0], 1) if steps else None)

@@ -1,0 +1,179 @@
+"""Filling a worksheet: text that stays text, numbers with formats, and widths that fit."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from openpyxl import Workbook
+from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.hyperlink import Hyperlink
+from openpyxl.worksheet.properties import PageSetupProperties
+from openpyxl.worksheet.worksheet import Worksheet
+from rich.cells import cell_len
+
+from opbench.reports.columns import Quantity, Value
+from opbench.reports.wording import MAX_CELL, printable_lines
+from opbench.units import printable
+
+MAX_ROWS = 1_048_576
+_MAX_WIDTH = 60
+_LINE_HEIGHT = 15
+_FORMATS = {
+    Quantity.TIME: "#,##0.00",
+    Quantity.RATIO: "0.000",
+    Quantity.NUMBER: "#,##0.00",
+    Quantity.DIFFERENCE: "0.00E+00",
+}
+_NAVY = "1F3A5F"
+
+
+@dataclass(frozen=True)
+class _Look:
+    colour: str = "000000"
+    fill: str | None = None
+    bold: bool = False
+    size: int = 11
+    wrap: bool = False
+
+
+_LOOKS = {
+    "title": _Look(_NAVY, bold=True, size=18),
+    "heading": _Look(_NAVY, bold=True, size=13),
+    "header": _Look("FFFFFF", _NAVY, bold=True, wrap=True),
+    "strong": _Look(bold=True),
+    "quiet": _Look("595959"),
+    "wrapped": _Look(wrap=True),
+    "good": _Look("0B5D3B", "D5F0E0"),
+    "bad": _Look("9C1C10", "FBDDD8"),
+    "unsure": _Look("6B4E00", "FFF2C7"),
+}
+TONES = {
+    **dict.fromkeys(("better", "improvement", "fixed"), "good"),
+    **dict.fromkeys(("worse", "mismatch", "regression", "new_mismatch", "new_failure"), "bad"),
+    **dict.fromkeys(("failed", "error", "crashed", "timeout", "out_of_memory"), "bad"),
+    **dict.fromkeys(("inconclusive", "mixed"), "unsure"),
+    **dict.fromkeys(("unsupported", "skipped", "unchecked", "unmeasured"), "quiet"),
+}
+"""The look of each fixed word."""
+
+
+class Entry(NamedTuple):
+    """What goes in a cell."""
+
+    value: Value
+    quantity: Quantity = Quantity.TEXT
+    look: str | None = None
+    link: str | None = None
+    """An address, or `#` and a place in this workbook."""
+
+
+class Sheet:
+    """Written from the top down."""
+
+    def __init__(self, book: Workbook, title: str) -> None:
+        self.cells: Worksheet = book.create_sheet(title)
+        self.row = 0
+        """The last row written."""
+        self._book = book
+        self._styles: dict[tuple[str | None, str, bool], str] = {}
+        self._widths: dict[int, float] = {}
+        self.cells.page_setup.orientation = "landscape"
+        self.cells.page_setup.fitToHeight = 0
+        self.cells.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
+
+    def place(self, row: int) -> str:
+        return f"#'{self.cells.title}'!A{row}"
+
+    def line(self, text: str, look: str | None = None, link: str | None = None) -> None:
+        """Text that may run on past its column."""
+        self.row += 1
+        self._put(1, Entry(text, look=look, link=link))
+
+    def heading(self, text: str) -> None:
+        self.row += 1
+        self.line(text, "heading")
+
+    def header(self, names: Sequence[str]) -> None:
+        self.row += 1
+        for column, name in enumerate(names, 1):
+            self._put(column, Entry(name, look="header"))
+            # A header takes up to two lines, and leaves room for its filter button.
+            self._widen(column, max(cell_len(name) * 0.6, *map(cell_len, name.split() or [""])) + 2.5)
+        self.cells.row_dimensions[self.row].height = 2.2 * _LINE_HEIGHT
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        self.row += 1
+        for column, entry in enumerate(entries, 1):
+            if entry.value is not None:
+                self._widen(column, self._put(column, entry))
+
+    def table(self, names: Sequence[str], lines: Iterable[Iterable[Entry]]) -> None:
+        """A whole sheet: one header, frozen with the first column, and a filter."""
+        self.header(names)
+        for entries in lines:
+            if self.row == MAX_ROWS - 1:
+                self.line("The rest does not fit in a sheet. It is in report.json.", "bad")
+                break
+            self.add(entries)
+        self.cells.freeze_panes = "B2"
+        self.cells.print_title_rows = "1:1"
+        self.cells.auto_filter.ref = f"A1:{get_column_letter(len(names))}{self.row}"
+
+    def _widen(self, column: int, width: float) -> None:
+        if width > self._widths.get(column, 0):
+            self._widths[column] = width
+            self.cells.column_dimensions[get_column_letter(column)].width = min(width * 1.1 + 2, _MAX_WIDTH)
+
+    def _put(self, column: int, entry: Entry) -> int:
+        """Write a cell, and say how many characters it shows."""
+        value, quantity, look, link = entry
+        cell = self.cells.cell(self.row, column)
+        pattern = "General"
+        if isinstance(value, int | float) and math.isfinite(value):
+            cell.value = number = value / 1000 if quantity is Quantity.TIME else value
+            pattern = _FORMATS.get(quantity, "#,##0")
+            width = 9 if quantity is Quantity.DIFFERENCE else len(f"{number:,.0f}") + 4
+        else:
+            text = printable_lines(str(value)) if look == "wrapped" else printable(str(value), MAX_CELL)
+            # Excel would read _x0041_ as the letter A.
+            cell.value = re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", text) if "_x" in text else text
+            # openpyxl takes a leading = for a formula, and #N/A for an error.
+            cell.data_type = "s"
+            width = len(text) if text.isascii() else cell_len(text[:_MAX_WIDTH])
+        if look or link or pattern != "General":
+            cell.style = self._style(look, pattern, link is not None)
+        if link and link.startswith("#"):
+            cell.hyperlink = Hyperlink(cell.coordinate, location=link[1:])
+        elif link:
+            cell.hyperlink = link
+        return width
+
+    def _style(self, name: str | None, pattern: str, linked: bool) -> str:
+        key = (name, pattern, linked)
+        if key not in self._styles:
+            self._styles[key] = title = f"opbench {name or 'plain'} {pattern}" + " link" * linked
+            if title not in self._book.named_styles:
+                self._book.add_named_style(
+                    _named_style(title, _LOOKS[name] if name else None, pattern, linked)
+                )
+        return self._styles[key]
+
+
+def _named_style(title: str, look: _Look | None, pattern: str, linked: bool) -> NamedStyle:
+    look = look or _Look("0B57A4" if linked else "000000")
+    font = Font(
+        "Calibri", look.size, bold=look.bold, color=look.colour, underline="single" if linked else None
+    )
+    style = NamedStyle(title, font=font, number_format=pattern)
+    if look.fill:
+        edge = Side("thin", color="FFFFFF")
+        style.fill = PatternFill("solid", fgColor=look.fill)
+        style.border = Border(edge, edge, edge, edge)
+    if look is _LOOKS["header"]:
+        style.alignment = Alignment("center", "center", wrap_text=True)
+    elif look.wrap:
+        style.alignment = Alignment(wrap_text=True)
+    return style
