@@ -45,13 +45,15 @@ _ALIASES = {
 _COUNTS = ("instances", "num calls", "calls", "operations", "count")
 _NAMES = ("name", "operation", "range", "kernel name")
 
-_FIRST_COLUMN = re.compile(r'(?:\| *)?"?\b(?:Type|Time|Start|API Start)\b')
+_FIRST_COLUMN = re.compile(r'(?:\| *(?=.*\|.*\|))?"?\b(?:Type|Time|Start|API Start)\b')
 _UNIT = re.compile(r"(.*?) ?\((.*)\)")
 _SPACED_COLUMN = re.compile(
     r"(?:Total (?:Time|Dur)|Num Calls|(?:Grid|Block) Size|(?:Src|Dst) (?:Dev|Ctx)|Unified Memory"
     r"|Virtual Address|(?:API|Queue|Kernel|Thread) (?:Start|Dur|Name|Function)|[^\s(]+)(?: ?\([^()\s]*\))?"
 )
-_HEADER_WORD = re.compile(r"\b(?:Time|Total|Count|Calls|Avg|Average|Min|Minimum|Max|Name|Start|Duration)\b")
+_HEADER_WORD = re.compile(
+    r"\b(?:Time|Total|Count|Calls|Instances|Avg|Average|Min|Minimum|Max|Name|Start|Duration)\b"
+)
 _NVPROF_TYPE = re.compile(r"\s*([A-Za-z][^:]{0,30}):")
 _WIDE_GAP = re.compile(r"[ \t]{2,}|\t")
 

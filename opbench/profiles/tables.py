@@ -25,7 +25,7 @@ _COVERS = {
 }
 _CUDA_CALL = re.compile(r"(?:__)?cu(?:da)?[A-Z]\w*")
 _ROW_LIKE = re.compile(r'(?:[^:]{0,30}:|"[^"]{0,30}",)?[\s|]*[0-9][0-9.,]*(?:%|[nmu]?s)?[\s|,;]+[0-9]')
-_LAUNCH_ID = re.compile(r" \[([0-9]{1,18})\]$")
+_LAUNCH_ID = re.compile(r" \[([0-9]{1,18})\]\)?$")
 _INDEX = re.compile(r"(?:^|\()([0-9]{1,18})\)?$")
 _THREE_DECIMALS = re.compile(r"[.,][0-9]{3,}$")
 
@@ -52,6 +52,7 @@ class Table:
     is_nvprof: bool = False
     _type: str = ""
     _interrupted: bool = False
+    _last_line: int = 0
     _unreadable: list[int] = field(default_factory=list)
     _inconsistent: list[int] = field(default_factory=list)
     _shares: list[tuple[float, int]] = field(default_factory=list)
@@ -60,6 +61,9 @@ class Table:
 
     def feed(self, number: int, line: str) -> tuple[bool, Event | None]:
         """Whether the line was part of this table, and its event if it is a row of a trace."""
+        if self.header.delimiter is None and self.row_count and number > self._last_line + 1:
+            self._interrupted = True  # By a blank line.
+        self._last_line = number
         for cells in self.header.splits(line):
             if not self.row_count and self._read_units(cells):
                 return True, None
@@ -88,7 +92,7 @@ class Table:
         elif not self.row_count:
             yield f"{table} has no rows. The file may be cut off."
         if self._inconsistent:
-            yield f"line {self._inconsistent[0]} may be damaged: its total is not its average times its count."
+            yield f"line {self._inconsistent[0]} may be damaged: its total is not average times count."
         total = sum(row.total_ns for row in self.tally.rows() if row.kind in GPU_KINDS)
         if self._rounding_ns > max(total / 1000, self.row_count):
             yield f"{table} rounds its times, so its sum may be over 0.1% out. Print it in ns."
@@ -129,6 +133,7 @@ class Table:
         if average:
             slack = count * max(average.step_ns, 1) + total.step_ns + total.ns / 100
             if abs(total.ns - average.ns * count) > slack:
+                # Away from the other rows, any line of numbers that the program printed could get this far.
                 if self._interrupted:
                     return False
                 self._inconsistent.append(number)

@@ -21,7 +21,8 @@ _NVPROF_SIGN = re.compile(
 )
 _NVPROF_SECTION = re.compile(r"(API calls|Open(?:ACC|MP)[^:]*):")
 _NVPROF_REFUSAL = re.compile(r"not supported on|[Ss]kipping profiling|profiling skipped")
-_NSYS_REPORT = re.compile(r"(?:Processing|Using|Exporting) \[([^\]]{1,1000})\] with \[([^\]]{1,1000})\]")
+_NSYS_REPORT = re.compile(r"(?:Processing|Using|Exporting) \[([^\]]{1,1000})\] with (\[[^\]]{1,1000}\]\S*)")
+_NSYS_STEP = re.compile(r"\[([0-9]{1,3})/([0-9]{1,3})\] Executing '")
 _NSYS_START = re.compile(r"Generating '[^']{1,1000}\.qdstrm'")
 _NSYS_SIGN = re.compile(
     r"Executing '\w{1,50}' stats report|SKIPPED: .{1,1000} does not contain|\.(?:qdrep|nsys-rep|qdstrm)\b"
@@ -84,6 +85,7 @@ class _Run:
     tables: list[Table] = field(default_factory=list)
     says_no_kernels: bool = False
     refused: bool = False
+    has_result: bool = False
 
     def best_tables(self) -> Iterator[tuple[Table, set[Kind]]]:
         """The tables to add up and what to take from each, since many reports give the same work."""
@@ -96,8 +98,13 @@ class _Run:
             done = done.union(*(table.kinds for table in tables))
 
     def profile_count(self) -> int:
-        if self.subject is not None:
-            return int(bool(self.tables or self.says_no_kernels))
+        if self.reports:
+            return int(bool(self.tables))
+        if self.subject is not None:  # nvprof may give each GPU a table, but all under one result.
+            results = {
+                (t.header.shape, id(t.place)) for t in self.tables if not t.kinds.isdisjoint(GPU_KINDS)
+            }
+            return max(Counter(shape for shape, _ in results).values(), default=int(self.has_result))
         # Ranks that share a terminal announce nothing in order, but each prints each table once.
         repeats = Counter(
             (table.header.shape, frozenset(table.kinds))
@@ -116,7 +123,7 @@ class _Scan:
         self.warnings: dict[str, None] = {}
         self.unread_kernels: int | None = None
         self._place = NvprofPlace()
-        self._refused = False
+        self._refused = self._unfinished = False
         self._prefix: re.Pattern[str] | None = None
         # Ranks may take turns line by line, each under its own prefix. The key None is the latest table.
         self._open: dict[str | None, Table | None] = {}
@@ -149,6 +156,8 @@ class _Scan:
                 self._close(speaker)
         if in_table and not line.endswith("\n"):
             self.warnings["the last row has no line break, so the file may be cut off."] = None
+        elif self._unfinished:
+            self.warnings["the profiler's output stops early, so the file may be cut off."] = None
 
     def _close(self, speaker: str | None) -> None:
         self._open[speaker if speaker in self._open else None] = None
@@ -182,12 +191,14 @@ class _Scan:
         if _NVPROF_SIGN.match(text):
             self.tool = "nvprof"
         if text.startswith("NVPROF is profiling"):
-            self._refused = False
+            self._refused, self._unfinished = False, True
         elif text.startswith(("Profiling application", "Profiling result")):
             # A summary and a trace of one process each come under "Profiling result".
             if pid is None or pid != self.runs[-1].subject or text.startswith("Profiling application"):
                 self.runs.append(_Run(subject=pid or ""))
             self._place = NvprofPlace()
+            self.runs[-1].has_result = text.startswith("Profiling result")
+            self._unfinished = not self.runs[-1].has_result
         elif text.startswith("NVTX result"):
             self._place.in_ranges = True
         elif text.startswith('Range "'):
@@ -205,6 +216,8 @@ class _Scan:
     def _nsys_message(self, line: str) -> bool:
         if not any(word in line for word in _NSYS_WORDS):
             return False
+        if step := _NSYS_STEP.search(line):
+            self._unfinished = step[1] != step[2]
         if report := _NSYS_REPORT.search(line):
             if report[1] != self.runs[-1].subject or report[2] in self.runs[-1].reports:
                 self.runs.append(_Run(subject=report[1]))
