@@ -1,0 +1,149 @@
+"""The settings file of a nightly job."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from opbench.errors import OpbenchError, located, unknown
+from opbench.nightly.mailer import MailSettings
+from opbench.nightly.tomlfile import read_toml, to_record
+from opbench.results.gates import DEFAULT_GATES, GATES
+
+FORMAT = 1
+REGRESSION_GATE = "regression"
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?|d(?:ays?)?)\s*")
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The flags of `opbench run` that have the same names."""
+
+    direction: tuple[str, ...] = ("forward", "backward")
+    task: str = "both"
+    dtype: tuple[str, ...] = ()
+    filter: tuple[str, ...] = ()
+    unknown_dim: int = 16
+    threads: int = 1
+    seed: int = 0
+    budget: float = 2.0
+    timeout: float = 300.0
+    max_input_mb: float | None = None
+    profiler: str = "auto"
+    keep_profiles: bool = False
+    cache: str = "hot"
+    tf32: bool = False
+    autotune: bool = False
+    plugins: tuple[str, ...] = ()
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    lang: str = "en"
+    url_prefix: str | None = None
+    """Where the job's `folder` is published."""
+    op_frequency: Path | None = None
+
+
+@dataclass(frozen=True)
+class HistorySettings:
+    url: str = "history.db"
+    """The path of an SQLite file, or a database's URL."""
+    password_env: str | None = None
+    password_file: Path | None = None
+
+
+@dataclass(frozen=True)
+class AlertSettings:
+    floor_percent: float = 5.0
+    rechecks: int = 6
+    """The most times that a suspect is measured again in one night."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.floor_percent <= 1000:
+            raise OpbenchError('"floor_percent" must be from 1 to 1000. For 5%, write 5.')
+        if not 0 <= self.rechecks <= 20:
+            raise OpbenchError('"rechecks" must be from 0 to 20.')
+
+
+@dataclass(frozen=True)
+class Job:
+    suites: tuple[str, ...]
+    name: str = ""
+    format: int = FORMAT
+    sides: tuple[str, ...] = ("paddle", "torch")
+    devices: tuple[str, ...] = ("auto",)
+    fail_on: tuple[str, ...] = DEFAULT_GATES
+    folder: Path = Path("runs")
+    keep: int = 30
+    """How many run folders to keep for each device."""
+    time_limit: str | None = None
+    resume_within: str = "12h"
+    run: RunOptions = RunOptions()
+    report: ReportSettings = ReportSettings()
+    history: HistorySettings = HistorySettings()
+    alerts: AlertSettings = AlertSettings()
+    email: MailSettings | None = None
+
+    def __post_init__(self) -> None:
+        for key in ("suites", "sides", "devices"):
+            if not getattr(self, key) or not all(getattr(self, key)):
+                raise OpbenchError(f'"{key}" is empty.')
+        if len({device.lower() for device in self.devices}) < len(self.devices):
+            raise OpbenchError('"devices" names a device twice.')
+        if self.keep < 1:
+            raise OpbenchError('"keep" must be 1 or more.')
+        for gate in self.gates:
+            if gate not in (*GATES, REGRESSION_GATE, "none"):
+                raise unknown("condition", gate, [*GATES, REGRESSION_GATE, "none"], '"fail_on"')
+        for key in ("time_limit", "resume_within"):
+            if (text := getattr(self, key)) is not None:
+                with located(f'"{key}"'):
+                    seconds(text)
+        if self.email and self.email.server is None:
+            raise OpbenchError('[email]: "server" is missing. There is no default server.')
+
+    @property
+    def gates(self) -> list[str]:
+        return [name.strip().lower() for text in self.fail_on for name in text.split(",") if name.strip()]
+
+
+def seconds(text: str) -> float:
+    """The length of a span such as `90m` or `1h 30m`."""
+    lower = text.lower()
+    if not lower or len(lower) > 40 or _SPAN.sub("", lower):
+        raise OpbenchError('give a time with its unit, such as "90m" or "6h".')
+    return sum(float(number) * _SECONDS[unit[0]] for number, unit in _SPAN.findall(lower))
+
+
+def load_job(path: Path) -> Job:
+    """A job whose own paths are made absolute, starting from the file's folder."""
+    table = read_toml(path)
+    with located(path):
+        if isinstance(version := table.get("format"), int) and version > FORMAT:
+            raise OpbenchError(
+                f"its format is {version}, and this opbench reads up to {FORMAT}. Upgrade opbench."
+            )
+        for name in ("email", "history"):
+            if isinstance(section := table.get(name), dict) and "password" in section:
+                raise OpbenchError(
+                    f'[{name}]: keep the password out of this file: use "password_env" or "password_file".'
+                )
+        job = to_record(table, Job)
+    home = path.absolute().parent
+
+    def placed(file: Path | None) -> Path | None:
+        return home / file if file else None
+
+    url = job.history.url if "://" in job.history.url else str(home / Path(job.history.url).expanduser())
+    mail = job.email
+    return replace(
+        job,
+        name=job.name or path.stem,
+        folder=home / job.folder,
+        report=replace(job.report, op_frequency=placed(job.report.op_frequency)),
+        history=replace(job.history, url=url, password_file=placed(job.history.password_file)),
+        email=mail and replace(mail, password_file=placed(mail.password_file), ca_file=placed(mail.ca_file)),
+    )

@@ -1,0 +1,253 @@
+"""A nightly job: measure, store, compare with the past, render and mail, device by device."""
+
+import itertools
+import math
+import shutil
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from opbench.cases.loading import CaseOptions, load_cases
+from opbench.cases.model import Case
+from opbench.errors import OpbenchError
+from opbench.measure.runner import run_cases
+from opbench.measure.settings import make_settings
+from opbench.nightly.config import REGRESSION_GATE, Job, seconds
+from opbench.nightly.history import History, open_history
+from opbench.nightly.message import Letter, compose
+from opbench.nightly.posting import keep, post
+from opbench.nightly.review import Remeasure, review
+from opbench.nightly.shelf import Shelf
+from opbench.reports.options import ReportOptions
+from opbench.reports.report import Report
+from opbench.reports.writing import write_report
+from opbench.results.changes import ChangeKind, Changes, save_changes
+from opbench.results.comparison import compare_sides
+from opbench.results.folder import hold, is_run, load_run
+from opbench.results.frequency import read_frequencies
+from opbench.results.gates import GATES, breaches
+from opbench.results.records import Run, Settings
+from opbench.units import counted
+
+RECHECKS_FOLDER = "rechecks"
+_MEASURING_SHARE = 0.8
+"""Of the time limit. The rest is for measuring suspects again."""
+
+Show = Callable[[Letter], None]
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    cases: Sequence[Case]
+    case_options: CaseOptions
+    report_options: ReportOptions
+
+
+@dataclass(frozen=True)
+class Outcome:
+    problems: tuple[str, ...] = ()
+    """What went wrong with the job itself."""
+    breaches: tuple[str, ...] = ()
+    """The `fail_on` conditions that held."""
+
+
+def plan(job: Job, device: str) -> Plan:
+    """Paths in suites, sides and plugins start from the current folder."""
+    run, report = job.run, job.report
+    settings = make_settings(
+        frameworks=",".join(job.sides),
+        device=device,
+        direction=",".join(run.direction),
+        task=run.task,
+        threads=run.threads,
+        seed=run.seed,
+        budget=run.budget,
+        timeout=run.timeout,
+        max_input_mb=run.max_input_mb,
+        profiler=run.profiler,
+        keep_profiles=run.keep_profiles,
+        cache=run.cache,
+        tf32=run.tf32,
+        autotune=run.autotune,
+        plugins=run.plugins,
+    )
+    dtypes = tuple(name.strip() for text in run.dtype for name in text.split(","))
+    options = CaseOptions(dtypes=dtypes, filters=run.filter, unknown_dim=run.unknown_dim)
+    frequencies = read_frequencies(report.op_frequency) if report.op_frequency else None
+    return Plan(
+        settings,
+        load_cases(job.suites, options),
+        options,
+        ReportOptions(report.lang, report.url_prefix, frequencies),
+    )
+
+
+def run_job(job: Job, show: Show, *, dry_run: bool = False) -> Outcome:
+    """`show` is given each device's letter before it is mailed. With no [email], that is how it is told."""
+    end = time.monotonic() + (seconds(job.time_limit) if job.time_limit else math.inf)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(hold(job.folder))
+        except OpbenchError as error:
+            night = _Night(job, job.name, show, dry_run)
+            night.problems.append(str(error))
+            return night.tell()
+        outcomes = []
+        for number, device in enumerate(job.devices):
+            title = job.name if device == "auto" else f"{job.name} on {device}"
+            allowed = (end - time.monotonic()) / (len(job.devices) - number)
+            outcomes.append(_Night(job, title, show, dry_run).run(device, allowed))
+    return Outcome(
+        tuple(text for outcome in outcomes for text in outcome.problems),
+        tuple(text for outcome in outcomes for text in outcome.breaches),
+    )
+
+
+class _Night:
+    """One device's night. Each stage that fails adds a problem, and the later ones do what they still can."""
+
+    def __init__(self, job: Job, title: str, show: Show, dry_run: bool) -> None:
+        self._job, self._title, self._show, self._dry_run = job, title, show, dry_run
+        self.problems: list[str] = []
+        self._notes: list[str] = []
+        self._folder: Path | None = None
+        self._report: Report | None = None
+        self._plan: Plan | None = None
+
+    def run(self, device: str, allowed_s: float) -> Outcome:
+        start = time.monotonic()
+        shelf = None
+        with self._stage():
+            shelf = Shelf(self._job.folder, self._job.name, device)
+            self._measure(shelf, device, start + allowed_s * _MEASURING_SHARE)
+        if shelf is None or (folder := self._folder) is None:
+            return self.tell()
+        with self._stage():
+            self._assess(shelf, folder, start + allowed_s)
+        outcome = self.tell()
+        with self._stage():
+            shelf.close(folder)
+            shelf.prune(self._job.keep)
+        return replace(outcome, problems=tuple(self.problems))
+
+    def tell(self) -> Outcome:
+        job, report = self._job, self._report
+        letter = Letter(self._title, self._folder, report, tuple(self.problems), tuple(self._notes))
+        self._show(letter)
+        with self._stage():
+            told = not self._dry_run
+            if job.email and self._dry_run and self._folder:
+                keep(compose(letter, job.email), self._folder)
+            elif job.email and not self._dry_run:
+                delivery = post(letter, job.email)
+                told = bool(delivery.accepted)
+                self.problems += filter(None, [delivery.problem])
+            if told and report and report.changed:
+                with open_history(job.history) as history:
+                    history.mark_told(report.comparison.info, report.changed)
+        return Outcome(tuple(self.problems), tuple(_breaches(report, job.gates)) if report else ())
+
+    def _measure(self, shelf: Shelf, device: str, deadline: float) -> None:
+        try:
+            tonight = self._plan = plan(self._job, device)
+        except OpbenchError:
+            self._folder = shelf.open()  # It holds the message, should that not be sent.
+            raise
+        if interrupted := shelf.interrupted():
+            folder, age_s = interrupted
+            try:
+                if age_s > seconds(self._job.resume_within):
+                    raise OpbenchError(f"it began more than {self._job.resume_within} ago.")
+                self._folder = folder
+                self._run(tonight, tonight.cases, folder, deadline)
+                self._notes.append("This run was interrupted, and then resumed.")
+                return
+            except OpbenchError as error:
+                self._folder = None
+                self._notes.append(f"The run in {folder.name} was interrupted, and is not resumed: {error}")
+        self._folder = shelf.open()
+        self._run(tonight, tonight.cases, self._folder, deadline)
+
+    def _run(self, tonight: Plan, cases: Sequence[Case], folder: Path, deadline: float) -> None:
+        run_cases(
+            cases,
+            tonight.settings,
+            folder,
+            resume=is_run(folder),
+            deadline=deadline if math.isfinite(deadline) else None,
+            cluster=self._job.run.cluster,
+            case_options=tonight.case_options.flags(),
+        )
+
+    def _assess(self, shelf: Shelf, folder: Path, deadline: float) -> None:
+        if (tonight := self._plan) is None or not is_run(folder):
+            shelf.mark_stored(folder)
+            return
+        run = load_run(folder)
+        if run.info.finished is None and not self.problems:
+            self._notes.append(f"The time limit of {self._job.time_limit} was reached.")
+        changes: Changes | None = None
+        with self._stage(), open_history(self._job.history) as history:
+            self._catch_up(history, shelf, folder)
+            history.store(run)
+            shelf.mark_stored(folder)
+            changes = review(history, run, self._job.alerts, self._remeasurer(tonight, folder, deadline))
+            save_changes(folder, changes)
+        options = tonight.report_options
+        if options.url_prefix:
+            options = replace(options, url_prefix=f"{options.url_prefix.rstrip('/')}/{folder.name}")
+        self._report = Report(compare_sides(run), options, changes)
+        write_report(self._report, folder)
+
+    def _catch_up(self, history: History, shelf: Shelf, tonight: Path) -> None:
+        """Store the nights that were cut short, or on which the database was down."""
+        for folder in shelf.unstored():
+            if folder == tonight:
+                continue
+            try:
+                earlier = load_run(folder) if is_run(folder) else None
+            except OpbenchError as error:
+                self._notes.append(f"An earlier run cannot be stored, so its folder is kept: {error}")
+                continue
+            if earlier:
+                history.store(earlier)
+            shelf.mark_stored(folder)
+
+    def _remeasurer(self, tonight: Plan, folder: Path, deadline: float) -> Remeasure:
+        numbers = itertools.count(1)
+
+        def remeasure(cases: Sequence[Case]) -> Run | None:
+            if time.monotonic() >= deadline:
+                return None
+            place = folder / RECHECKS_FOLDER / str(next(numbers))
+            shutil.rmtree(place, ignore_errors=True)  # Left by a review that was interrupted.
+            try:
+                self._run(tonight, cases, place, deadline)
+                return load_run(place)
+            except OpbenchError as error:
+                self._notes.append(f"Measuring suspects again failed: {error}")
+                return None
+
+        return remeasure
+
+    @contextmanager
+    def _stage(self) -> Iterator[None]:
+        try:
+            yield
+        except (OpbenchError, OSError) as error:
+            self.problems.append(str(error))
+        except Exception:
+            # Nobody watches a nightly job, so even a fault of our own goes into the mail, in full.
+            self.problems.append(f"opbench has a bug:\n{traceback.format_exc()}")
+
+
+def _breaches(report: Report, gates: Sequence[str]) -> list[str]:
+    found = breaches(report.comparison, [gate for gate in gates if gate in GATES])
+    count = sum(change.kind is ChangeKind.REGRESSION for change in report.changed)
+    if count and REGRESSION_GATE in gates:
+        found.append(counted(count, "regression"))
+    return found

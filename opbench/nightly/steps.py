@@ -1,0 +1,147 @@
+"""The arithmetic of steps in noisy series.
+
+Values are logarithms, so a step is a factor. A row is a series, a column is a night, the last column is
+tonight, and NaN stands for no measurement.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+LOOK_BACK = 10
+"""A step may have begun this many nights ago."""
+FEWEST_MEASUREMENTS = 3
+"""On each side of a step."""
+
+# Measurements of one night share its state, so this part of their variance does not average out.
+_NIGHT_SHARE = 0.15
+_LEAST_NOISE = 0.002
+_BORROWED_NIGHTS = 4
+_CLIP = 2.0
+
+
+@dataclass(frozen=True)
+class Signal:
+    values: Floats
+    """Each night's measurements, taken together."""
+    counts: Floats
+    """How many measurements that is."""
+    noise: Floats
+    """Of one measurement, for each row."""
+    disturbance: Floats
+    """The variance that an unusual machine added to all rows, for each night."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A row, supposing that it stepped `nights` nights ago."""
+
+    nights: int
+    level: float
+    """Before the step."""
+    size: float
+    error: float
+    least_error: float
+    """What `error` would be after all the measurements that tonight allows."""
+    measured_nights: int
+    measurements: int
+
+
+class Steps:
+    """Every row, supposing a step on each of the last nights in turn."""
+
+    def __init__(self, signal: Signal, most_tonight: int) -> None:
+        values = signal.values
+        counts = np.where(np.isnan(values), 0, signal.counts)
+        fullest = counts.copy()
+        fullest[:, -1] = np.maximum(counts[:, -1], most_tonight)
+        shape = (min(LOOK_BACK, values.shape[1] - 1), len(values))
+        self._level, self._size, self._error, self._least_error = np.full((4, *shape), np.nan)
+        self._counts = counts
+        scores = np.zeros(shape)
+        for back in range(shape[0]):
+            before, after = slice(None, -back - 1), slice(-back - 1, None)
+            level = centre(values[:, before], counts[:, before], signal.noise)
+            level[counts[:, before].sum(axis=1) < FEWEST_MEASUREMENTS] = np.nan
+            size = centre(values[:, after], counts[:, after], signal.noise) - level
+            known = _variance(signal, counts, before)
+            self._level[back], self._size[back] = level, size
+            self._error[back] = np.sqrt(known + _variance(signal, counts, after))
+            self._least_error[back] = np.sqrt(known + _variance(signal, fullest, after))
+            # A step starts on its first night and is still there tonight. Otherwise it was a passing spike.
+            ends = (values[:, [-back - 1, -1]] - level[:, None]) * np.sign(size)[:, None]
+            holds = (ends >= np.abs(size)[:, None] * 0.4).all(axis=1)
+            scores[back] = np.where(holds, np.abs(size) / self._error[back], 0)
+        self._scores = scores
+
+    def likeliest(self, least_size: float) -> dict[int, Step]:
+        """For each row that may have stepped by `least_size` or more, the step that fits it best."""
+        if not len(self._scores):
+            return {}
+        best = self._scores.argmax(axis=0)
+        rows = np.arange(len(best))
+        chosen = (self._scores[best, rows] > 0) & (np.abs(self._size[best, rows]) >= least_size)
+        return {int(row): self.at(int(row), int(best[row]) + 1) for row in rows[chosen]}
+
+    def at(self, row: int, nights: int) -> Step:
+        """Its size is NaN where the row has too few measurements."""
+        place = (nights - 1, row)
+        counts = self._counts[row, -nights:]
+        figures = (float(table[place]) for table in (self._level, self._size, self._error, self._least_error))
+        level, size, error, least_error = figures
+        return Step(nights, level, size, error, least_error, int((counts > 0).sum()), int(counts.sum()))
+
+
+def median(values: Floats) -> Floats:
+    """Of each row. Unlike NumPy's, it is quick on short rows and silent about empty ones."""
+    if not values.shape[1]:
+        return np.full(len(values), np.nan)
+    ordered = np.sort(values, axis=1)
+    count = (~np.isnan(values)).sum(axis=1)
+    rows = np.arange(len(values))
+    return np.asarray((ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2)
+
+
+def centre(values: Floats, weights: Floats, noise: Floats) -> Floats:
+    """The mean of each row, with outliers drawn in towards its median."""
+    middle = median(values)[:, None]
+    reach = _CLIP * noise[:, None]
+    return middle[:, 0] + _mean(np.clip(values - middle, -reach, reach), weights)
+
+
+def spread(values: Floats) -> Floats:
+    """The standard deviation of each row, heedless of outliers."""
+    return 1.4826 * median(np.abs(values - median(values)[:, None]))
+
+
+def noise_of(values: Floats) -> Floats:
+    """The standard deviation of each row, from its changes between nights, which a step hardly alters.
+
+    A short row borrows from the others, and is given a margin for what is not yet known of it.
+    """
+    packed = np.take_along_axis(values, np.argsort(np.isnan(values), axis=1, kind="stable"), axis=1)
+    jumps = np.abs(np.diff(packed, axis=1))
+    count = (~np.isnan(jumps)).sum(axis=1)
+    own = 0.9 * _mean(np.minimum(jumps, 4 * median(jumps)[:, None]), np.ones_like(jumps))
+    usual = median(own[None, :])[0]
+    variance = (count * np.nan_to_num(own) ** 2 + _BORROWED_NIGHTS * usual**2) / (count + _BORROWED_NIGHTS)
+    return np.asarray(np.fmax(np.sqrt(variance) * (1 + 1 / np.maximum(count, 1)), _LEAST_NOISE))
+
+
+def _mean(values: Floats, weights: Floats) -> Floats:
+    weights = np.where(np.isnan(values), 0, weights)
+    total = weights.sum(axis=1)
+    return np.asarray((np.nan_to_num(values) * weights).sum(axis=1) / np.where(total > 0, total, np.nan))
+
+
+def _variance(signal: Signal, counts: Floats, nights: slice) -> Floats:
+    """Of the mean over those nights, each weighted by its count."""
+    counts = counts[:, nights]
+    total = np.maximum(counts.sum(axis=1), 1)
+    shares = (counts / total[:, None]) ** 2
+    own = _NIGHT_SHARE * shares.sum(axis=1) + (1 - _NIGHT_SHARE) / total
+    return np.asarray(signal.noise**2 * own + shares @ signal.disturbance[nights])
