@@ -28,6 +28,8 @@ class Case:
     """The config it came from, as it can be given to `opbench run`."""
     problem: str | None = None
     """Why it cannot be run as its config has it."""
+    backward: bool = True
+    """False where an op list asks for the forward direction alone."""
 
     @cached_property
     def id(self) -> str:

@@ -1,0 +1,143 @@
+"""What a framework must offer to be a side."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from opbench.dtypes import Array
+from opbench.tensors import flatten
+from opbench.terms import Status
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Set alike on every side."""
+
+    gpu: bool = False
+    threads: int = 1
+    tf32: bool = False
+    autotune: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """The call to time."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Derivative:
+    """Which gradients to take, by position among the flattened arguments and outputs."""
+
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+    def sources(self, args: Sequence[Any]) -> list[Any]:
+        leaves = list(flatten(args))
+        return [leaves[position] for position in self.inputs]
+
+    def targets(self, result: Any) -> list[Any]:
+        leaves = list(flatten([result]))
+        return [leaves[position] for position in self.outputs]
+
+
+Binder = Callable[[tuple[Any, ...], list[Any]], Step]
+"""Makes a step from arguments and incoming gradients. New tensors get a new step but no new compilation."""
+
+
+class NoGradient(Exception):
+    """The framework cannot differentiate this call."""
+
+
+class Backend(ABC):
+    """A step returns the outputs (forward), the gradients (backward), or the two as a pair."""
+
+    lacks: ClassVar[re.Pattern[str]]
+    """Finds, in an exception's type and message, that the framework has no such kernel."""
+    _EXHAUSTED = re.compile(
+        r"MemoryError|out of memory|can't allocate memory|bad_alloc|resource_?exhausted|fail to alloc", re.I
+    )
+
+    module: Any
+    device: Any
+    details: dict[str, str]
+    """The build, and the switches as they were set."""
+
+    def __init__(self, mode: str, policy: Policy) -> None:
+        """Import the framework and apply the policy. Raises OpbenchError if the device is not there."""
+        self.mode = mode
+        self.policy = policy
+
+    @abstractmethod
+    def tensor(self, array: Array, dtype: str, *, grad: bool = False, keep_strides: bool = False) -> Any:
+        """A copy on the device, in memory that the framework allocated."""
+
+    @abstractmethod
+    def native_dtype(self, dtype: str) -> Any: ...
+
+    @abstractmethod
+    def _read(self, tensor: Any) -> tuple[Array, str]: ...
+
+    @abstractmethod
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function` as this mode runs it."""
+
+    @abstractmethod
+    def backward(self, function: Callable[..., Any], derivative: Derivative) -> Binder: ...
+
+    @abstractmethod
+    def forward_backward(self, function: Callable[..., Any], derivative: Derivative) -> Binder: ...
+
+    @abstractmethod
+    def wait(self, result: Any) -> None:
+        """Return when `result`, and all that was launched before it, has been computed."""
+
+    @abstractmethod
+    def seed(self, seed: int) -> None: ...
+
+    @abstractmethod
+    def shares_memory(self, result: Any, source: Any) -> bool: ...
+
+    @abstractmethod
+    def peak_memory(self) -> int | None:
+        """The most bytes held on the GPU since `reset_peak_memory`, if the framework can say."""
+
+    @abstractmethod
+    def reset_peak_memory(self) -> None: ...
+
+    @abstractmethod
+    def release(self) -> None:
+        """Drop what a finished case left in the framework's caches."""
+
+    def empty(self, shape: tuple[int, ...], dtype: str, *, grad: bool) -> Any | None:
+        """A tensor whose GPU memory can be written from outside, or None if tensors are immutable."""
+        return None
+
+    def event(self) -> Any | None:
+        """A CUDA event with timing, or None if the framework has none."""
+        return None
+
+    def convention(self, gradient: Array) -> Array:
+        """Between this framework's complex gradients and PyTorch's. JAX's are the conjugates."""
+        return gradient
+
+    def read(self, value: Any) -> tuple[Array, str]:
+        """An output's values on the host, and the name of its dtype. Some calls return plain numbers."""
+        if isinstance(value, bool | int | float | complex | np.ndarray | np.generic):
+            array = np.asarray(value)
+            return array, array.dtype.name
+        return self._read(value)
+
+    def classify(self, error: BaseException) -> Status:
+        text = f"{type(error).__name__}: {error}"
+        if self._EXHAUSTED.search(text):
+            return Status.OUT_OF_MEMORY
+        return (
+            Status.UNSUPPORTED if isinstance(error, NoGradient) or self.lacks.search(text) else Status.ERROR
+        )

@@ -1,0 +1,110 @@
+"""Paddle, eager or through `to_static`."""
+
+import importlib
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opbench.backends.base import Policy
+from opbench.backends.taped import TapedBackend
+from opbench.dtypes import Array
+from opbench.errors import OpbenchError
+
+
+class PaddleBackend(TapedBackend):
+    lacks = re.compile(
+        r"^NotImplementedError|\(Unimplemented\)|kernel[\s\S]*? is not registered|The data type of .* must be"
+        r"|not support|only support",
+        re.I,
+    )
+
+    def __init__(self, mode: str, policy: Policy) -> None:
+        super().__init__(mode, policy)
+        # Otherwise an op with no GPU kernel runs on the CPU without a word.
+        os.environ |= {"FLAGS_enable_api_kernel_fallback": "0", "FLAGS_allocator_strategy": "auto_growth"}
+        self.module = paddle = importlib.import_module("paddle")
+        self.grad = paddle.grad
+        if policy.gpu and not (paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count()):
+            cause = "finds no usable GPU" if paddle.is_compiled_with_cuda() else "was built without CUDA"
+            raise OpbenchError(f"Paddle {paddle.__version__} {cause}")
+        self.device = paddle.set_device("gpu:0" if policy.gpu else "cpu")
+        paddle.base.core.set_num_threads(policy.threads)
+        # Paddle's handler would report a fault in its own words and hide Python's stack.
+        paddle.disable_signal_handler()
+        self.details = {"commit": str(paddle.version.commit), "threads": str(policy.threads)}
+        flags = paddle.base.core.globals()
+        if policy.gpu:
+            self._set_gpu_policy(flags)
+        else:
+            enabled = any(name in flags and flags[name] for name in ("FLAGS_use_onednn", "FLAGS_use_mkldnn"))
+            self.details["oneDNN"] = "on" if enabled else "off"
+
+    def _set_gpu_policy(self, flags: Any) -> None:
+        paddle, policy = self.module, self.policy
+        paddle.base.core.set_cublas_switch(policy.tf32)
+        paddle.base.core.set_cudnn_switch(policy.tf32)
+        wanted = {
+            "FLAGS_cublas_allow_tf32": policy.tf32,
+            "FLAGS_cudnn_allow_tf32": policy.tf32,
+            "FLAGS_cudnn_exhaustive_search": policy.autotune,
+        }
+        present = {name: value for name, value in wanted.items() if name in flags}
+        paddle.set_flags(present)
+        self.details |= {name: str(value) for name, value in present.items()}
+        self.details |= {"cuda": str(paddle.version.cuda()), "cudnn": str(paddle.version.cudnn())}
+
+    def tensor(self, array: Array, dtype: str, *, grad: bool = False, keep_strides: bool = False) -> Any:
+        tensor = self.module.to_tensor(np.require(array, requirements="C"), place=self.device)
+        if tensor.dtype != self.native_dtype(dtype):
+            tensor = tensor.astype(dtype)
+        tensor.stop_gradient = not grad
+        return tensor
+
+    def empty(self, shape: tuple[int, ...], dtype: str, *, grad: bool) -> Any:
+        tensor = self.module.empty(list(shape), dtype)
+        tensor.stop_gradient = not grad
+        return tensor
+
+    def native_dtype(self, dtype: str) -> Any:
+        return getattr(self.module, dtype)
+
+    def _read(self, tensor: Any) -> tuple[Array, str]:
+        dtype = str(tensor.dtype).removeprefix("paddle.")
+        return (tensor.astype("float32") if dtype == "bfloat16" else tensor).numpy(), dtype
+
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if self.mode == "eager":
+            return function
+
+        def call(*args: Any) -> Any:
+            return function(*args)
+
+        # The default would fall back to eager execution for whatever it cannot trace.
+        compiled: Callable[..., Any] = self.module.jit.to_static(call, full_graph=True)
+        return compiled
+
+    def wait(self, result: Any) -> None:
+        if self.policy.gpu:
+            self.module.device.synchronize()
+
+    def seed(self, seed: int) -> None:
+        self.module.seed(seed)
+
+    def shares_memory(self, result: Any, source: Any) -> bool:
+        return bool(self.module.is_tensor(result) and result.size and result._is_shared_buffer_with(source))
+
+    def event(self) -> Any:
+        return self.module.device.Event(enable_timing=True)
+
+    def peak_memory(self) -> int | None:
+        return int(self.module.device.cuda.max_memory_allocated())
+
+    def reset_peak_memory(self) -> None:
+        self.module.device.cuda.reset_max_memory_allocated()
+
+    def release(self) -> None:
+        if self.policy.gpu:
+            self.module.device.cuda.empty_cache()

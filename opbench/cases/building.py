@@ -1,0 +1,102 @@
+"""From what a config says to a checked case. Both config formats end here."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from opbench.cases.model import Case
+from opbench.cases.values import parse_attr
+from opbench.dtypes import INTEGERS, is_inexact
+from opbench.errors import OpbenchError, located, unknown
+from opbench.ops.registry import find_op
+from opbench.ops.spec import Input, Op
+from opbench.tensors import TensorSpec, flatten
+
+UNSET = ""
+"""The dtype of an input whose config gives it none."""
+
+Given = TensorSpec | tuple[TensorSpec, ...] | None
+
+
+def build_case(
+    op: Op, label: str, inputs: Mapping[str, Given], attrs: Mapping[str, Any], dtype: str | None
+) -> Case:
+    for name in inputs.keys() - {item.name for item in op.inputs}:
+        hint = ' It is an attribute: put it under "attrs".' if name in op.attrs else ""
+        raise OpbenchError(f"{unknown('input', name, (item.name for item in op.inputs), op.name)}{hint}")
+    changed = _attributes(op, attrs)
+    own = [spec.dtype for spec in flatten(inputs.get(item.name) for item in op.inputs if item.dtype is None)]
+    if dtype and own and UNSET not in own and dtype not in own:
+        raise OpbenchError(f'"dtype" is {dtype}, but every input gives another dtype of its own.')
+    shared = dtype or next(filter(None, own), op.dtype)
+    specs: dict[str, TensorSpec | tuple[TensorSpec, ...]] = {}
+    try:
+        for item in op.inputs:
+            given = inputs.get(item.name)
+            if given is None and item.shape and not (item.optional and item.name in inputs):
+                shape = item.shape(op.context(shared, specs, changed))
+                given = None if shape is None else TensorSpec(tuple(shape), UNSET)
+            elif given is None and not item.optional:
+                raise OpbenchError(f'{op.name} needs the input "{item.name}".')
+            if given is not None:
+                with located(f'input "{item.name}"'):
+                    specs[item.name] = _complete(item, given, shared)
+        case = Case(f"{op.name}/{label}", op.name, (own and own[0]) or shared, specs, changed)
+        if op.check:
+            op.check(op.context(case.dtype, specs, changed))
+    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+        # Shape arithmetic on a rank or a value that the op never expected.
+        raise OpbenchError(f"these shapes and attributes do not suit {op.name} ({error}).") from None
+    return case
+
+
+def retyped(case: Case, dtype: str) -> Case:
+    """The case in another dtype. Indices and masks keep theirs, and so does a case with nothing floating."""
+    integers = case.dtype in INTEGERS and dtype in INTEGERS
+    if case.problem or case.dtype == dtype or not (is_inexact(case.dtype) or integers):
+        return case
+    inputs = dict(case.inputs)
+    for item in find_op(case.op).inputs:
+        if item.name in inputs and not isinstance(item.dtype, str):
+            value = inputs[item.name]
+            specs = [
+                replace(spec, dtype=_dtype_of(item, dtype))
+                if item.dtype or spec.dtype == case.dtype
+                else spec
+                for spec in flatten([value])
+            ]
+            inputs[item.name] = tuple(specs) if item.many else specs[0]
+    return replace(case, dtype=dtype, inputs=inputs)
+
+
+def _attributes(op: Op, given: Mapping[str, Any]) -> dict[str, Any]:
+    for name in given.keys() - op.attrs.keys():
+        raise unknown("attribute", name, op.attrs, op.name)
+    changed = {}
+    for name, attr in op.attrs.items():
+        with located(f'attribute "{name}"'):
+            value = parse_attr(attr, given[name]) if name in given else attr.default
+        if value is None and attr.required:
+            raise OpbenchError(f'{op.name} needs the attribute "{name}".')
+        if (
+            value != (list(attr.default) if isinstance(attr.default, tuple) else attr.default)
+            and name in given
+        ):
+            changed[name] = value
+    return changed
+
+
+def _complete(
+    item: Input, given: TensorSpec | tuple[TensorSpec, ...], dtype: str
+) -> TensorSpec | tuple[TensorSpec, ...]:
+    if isinstance(given, tuple) and not (item.many and given):
+        raise OpbenchError("the list is empty." if item.many else "it is one tensor, not a list of them.")
+    specs = tuple(replace(spec, dtype=spec.dtype or _dtype_of(item, dtype)) for spec in flatten([given]))
+    for spec in specs:
+        if min(spec.shape, default=0) < 0:
+            raise OpbenchError(f"{list(spec.shape)} has a negative size. Give a number or a named dimension.")
+    return specs if item.many else specs[0]
+
+
+def _dtype_of(item: Input, dtype: str) -> str:
+    return item.dtype(dtype) if callable(item.dtype) else item.dtype or dtype

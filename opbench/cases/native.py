@@ -1,0 +1,198 @@
+"""The reader of opbench's own config format."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from opbench.cases.arrayfile import find_array
+from opbench.cases.building import UNSET, Given, build_case
+from opbench.cases.model import Case
+from opbench.cases.values import amount, literal, number, parse_shape, shown, whole
+from opbench.dtypes import is_inexact, parse_dtype
+from opbench.errors import OpbenchError, located, unknown
+from opbench.ops.registry import find_op
+from opbench.ops.spec import Op
+from opbench.tensors import TensorSpec
+
+FORMAT = 1
+MAX_CASES = 50_000
+
+SHARED_KEYS = ("op", "dtype", "dims", "description")
+FILE_KEYS = (*SHARED_KEYS, "$schema", "format", "model", "cases")
+CASE_KEYS = (*SHARED_KEYS, "name", "inputs", "attrs", "sweep", "weight", "atol", "repeat")
+INPUT_KEYS = ("shape", "dtype", "range", "file", "key")
+
+
+def read_native(data: Any, path: Path) -> list[Case]:
+    """The cases of a parsed config: an object with "cases", one case alone, or a list of either."""
+    entries: list[tuple[str, dict[str, Any], dict[str, Any]]] = []
+    for document in data if isinstance(data, list) else [data]:
+        with located(path):
+            header, cases = _split(document)
+        for case in cases:
+            place = f"{path}, case {len(entries) + 1}"
+            with located(place):
+                case = _object(case, "a case")
+            entries.append((place + (f" {shown(case['name'])}" if "name" in case else ""), header, case))
+    total = 0
+    for place, _, case in entries:
+        with located(place):
+            total += math.prod(map(len, _sweep(case).values()))
+            if total > MAX_CASES:
+                raise OpbenchError(f"this makes {total:,} cases, and the limit is {MAX_CASES:,}.")
+    found: list[Case] = []
+    for position, (place, header, case) in enumerate(entries, 1):
+        with located(place):
+            found += _expand(header, case, f"{path.stem}_{position}", path)
+    return found
+
+
+def _split(document: Any) -> tuple[dict[str, Any], list[Any]]:
+    document = _object(document, "a config")
+    with located('"format"'):
+        version = whole(document.get("format", FORMAT))
+    if version > FORMAT:
+        raise OpbenchError(
+            f"its format is {version}, and this opbench reads up to {FORMAT}. Upgrade opbench."
+        )
+    if "cases" not in document:
+        _check_keys(document, {*FILE_KEYS, *CASE_KEYS})
+        return document, [{key: value for key, value in document.items() if key in CASE_KEYS}]
+    for key in document.keys() & set(CASE_KEYS) - set(FILE_KEYS):
+        raise OpbenchError(f'"{key}" belongs inside a case, not beside "cases".')
+    _check_keys(document, FILE_KEYS)
+    cases = document["cases"]
+    return document, cases if isinstance(cases, list) else [cases]
+
+
+def _expand(header: dict[str, Any], case: dict[str, Any], default_name: str, path: Path) -> Iterator[Case]:
+    _check_keys(case, CASE_KEYS)
+    if (op_name := case.get("op", header.get("op"))) is None:
+        raise OpbenchError('no "op" is given. `opbench ops` lists them.')
+    op = find_op(str(op_name).strip())
+    inputs, attrs = _object(case.get("inputs"), '"inputs"'), _object(case.get("attrs"), '"attrs"')
+    dims = _object(header.get("dims"), '"dims"') | _object(case.get("dims"), '"dims"')
+    sweep = _sweep(case)
+    weight = amount(case.get("weight"), '"weight"')
+    model = header.get("model", None if weight is None else path.stem)
+    extras: dict[str, Any] = {
+        "weight": weight,
+        "model": None if model is None else str(model),
+        "atol": amount(case.get("atol"), '"atol"'),
+        "repeat": int(amount(case.get("repeat"), '"repeat"') or 0) or None,
+    }
+    for values in itertools.product(*sweep.values()):
+        point = dict(zip(sweep, values, strict=True))
+        names = _Names(dims | point)
+        given = {key: _substitute(value, names) for key, value in attrs.items()}
+        given |= {key: value for key, value in point.items() if key in op.attrs and key != "dtype"}
+        dtype = point.get("dtype", case.get("dtype", header.get("dtype")))
+        if "dtype" in given and "dtype" not in op.attrs and not op.inputs:
+            dtype = point.get("dtype", given["dtype"])
+            del given["dtype"]
+        specs = {name: _input(op, name, value, names, path) for name, value in inputs.items()}
+        for key in point.keys() - names.used - op.attrs.keys() - {"dtype"}:
+            raise OpbenchError(f"the sweep has an {unknown('name', key, {*names.used, *op.attrs, 'dtype'})}")
+        label = str(case.get("name", default_name)) + _suffix(point)
+        yield replace(
+            build_case(op, label, specs, given, None if dtype is None else parse_dtype(dtype)), **extras
+        )
+
+
+class _Names(dict[str, Any]):
+    """Named values that remember which were used, since a sweep over an unused one is a typing error."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        super().__init__(values)
+        self.used: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.used.add(name)
+        return super().__getitem__(name)
+
+
+def _sweep(case: dict[str, Any]) -> dict[str, list[Any]]:
+    sweep = {}
+    for key, values in _object(case.get("sweep"), '"sweep"').items():
+        values = literal(values) if isinstance(values, str) else values
+        if values == []:
+            raise OpbenchError(f'the sweep over "{key}" has no values.')
+        values = values if isinstance(values, list) else [values]
+        sweep[key] = [parse_dtype(value) for value in values] if key == "dtype" else values
+    return sweep
+
+
+def _suffix(point: dict[str, Any]) -> str:
+    def text(value: Any) -> str:
+        value = literal(value) if isinstance(value, str) else value
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return "x".join(map(text, value)) if isinstance(value, list) else str(value)
+
+    return "[" + ",".join(f"{key}={text(value)}" for key, value in point.items()) + "]" if point else ""
+
+
+def _substitute(value: Any, names: _Names) -> Any:
+    if isinstance(value, list):
+        return [_substitute(item, names) for item in value]
+    return names[value] if isinstance(value, str) and value in names else value
+
+
+def _input(op: Op, name: str, value: Any, names: _Names, path: Path) -> Given:
+    item = next((item for item in op.inputs if item.name == name), None)
+    if value is None or item is None:  # build_case explains an unknown name.
+        return None
+    with located(f'input "{name}"'):
+        if isinstance(value, list) and (item.many or any(isinstance(part, list | dict) for part in value)):
+            if any(isinstance(part, int | float) for part in value):
+                raise OpbenchError(f"{shown(value)} is not a list of tensors, such as [[2, 3], [2, 3]].")
+            return tuple(_tensor(part, names, path) for part in value)
+        return _tensor(value, names, path)
+
+
+def _tensor(value: Any, names: _Names, path: Path) -> TensorSpec:
+    fields = value if isinstance(value, dict) else {"shape": value}
+    _check_keys(fields, INPUT_KEYS)
+    dtype = UNSET if fields.get("dtype") is None else parse_dtype(_substitute(fields["dtype"], names))
+    shape = parse_shape(fields["shape"], names) if "shape" in fields else None
+    if "file" not in fields:
+        if shape is None or "key" in fields:
+            raise OpbenchError(
+                'it needs a "file".' if shape is not None else 'it needs a "shape" or a "file".'
+            )
+        return TensorSpec(shape, dtype, _range(fields.get("range")))
+    if "range" in fields:
+        raise OpbenchError('"range" and "file" both say what its values are. Keep one.')
+    key = None if fields.get("key") is None else str(fields["key"])
+    found = find_array((path.parent / Path(str(fields["file"])).expanduser()).resolve(), key)
+    if shape not in (None, found.shape):
+        raise OpbenchError(f'"shape" is {list(shape)}, but {found.path} holds {list(found.shape)}.')
+    if dtype and is_inexact(found.dtype) and not is_inexact(dtype):
+        raise OpbenchError(f"{found.path} holds {found.dtype}, which {dtype} would cut to whole numbers.")
+    return TensorSpec(found.shape, dtype or found.dtype, file=found.path, key=key, digest=found.digest())
+
+
+def _range(value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    ends = literal(value) if isinstance(value, str) else value
+    if isinstance(ends, list) and len(ends) == 2:
+        low, high = map(float, map(number, ends))
+        if -math.inf < low <= high < math.inf:
+            return low, high
+    raise OpbenchError(f'"range" is [low, high], not {shown(value)}.')
+
+
+def _object(value: Any, what: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise OpbenchError(f"{what} is an object, {{...}}, not {shown(value)}.")
+    return value or {}
+
+
+def _check_keys(fields: dict[str, Any], known: Collection[str]) -> None:
+    for key in fields:
+        if key not in known:
+            raise unknown("key", key, known)

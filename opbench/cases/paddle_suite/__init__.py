@@ -1,0 +1,1 @@
+"""Reading the configs and op lists of the PaddlePaddle/benchmark op suite."""

@@ -1,0 +1,57 @@
+"""The Paddle suite's op lists, such as `api_info_v2.txt`: lines of `op[:case],script,config,has_backward`."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from opbench.cases.values import literal, shown, whole
+from opbench.errors import OpbenchError, located
+from opbench.files import read_text
+
+
+@dataclass(frozen=True)
+class Listed:
+    place: str
+    op: str
+    position: int | None
+    config: Path | None
+    """None for the few entries that take no config."""
+    backward: bool
+
+
+def read_op_list(path: Path, config_dir: Path | None) -> Iterator[Listed]:
+    """Each entry, with its config from `config_dir`, or else from beside the list or `configs/` there."""
+    folders = [config_dir] if config_dir else [path.parent, path.parent / "configs"]
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip(" \t,;") or line.lstrip().startswith("#"):
+            continue
+        with located(place := f"{path}, line {number}"):
+            op, _, config, backward = _fields(line)
+            name, _, position = op.partition(":")
+            if (flag := literal(backward)) not in (True, False):
+                raise OpbenchError(f"the last field is True or False, not {shown(backward)}.")
+            file = None if literal(config) in (None, "") else _find(config, folders)
+            listed = Listed(place, name, whole(position) if position else None, file, bool(flag))
+        yield listed
+
+
+def _fields(line: str) -> list[str]:
+    delimiter = max(",;\t", key=line.count)
+    try:
+        fields = [
+            field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
+    except csv.Error:
+        fields = []
+    if len(fields) < 4 or any(fields[4:]):
+        raise OpbenchError(f"an op list's line is op,script,config,has_backward, not {shown(line)}.")
+    return fields[:4]
+
+
+def _find(config: str, folders: list[Path]) -> Path:
+    for folder in folders:
+        if (folder / config).is_file():
+            return folder / config
+    searched = " or ".join(map(str, folders))
+    raise OpbenchError(f"there is no {config} in {searched}. Name the folder with --config-dir.")

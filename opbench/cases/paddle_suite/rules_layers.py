@@ -1,0 +1,1 @@
+"""The Paddle suite's parameters for convolutions, pooling, normalisation and other layers."""

@@ -1,0 +1,1 @@
+"""The Paddle suite's parameters for elementwise ops, reductions and linear algebra."""

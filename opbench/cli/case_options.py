@@ -1,0 +1,101 @@
+"""The arguments with which `run` and `check` choose cases, with the Paddle suite's spellings."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from opbench.cases.loading import UNKNOWN_DIM, CaseOptions
+from opbench.cases.model import Case
+from opbench.cases.suites import suites
+from opbench.cli.console import warn
+from opbench.measure.settings import split_list
+from opbench.units import counted, printable
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def old_switch(name: str) -> Decorator:
+    """A flag of the Paddle suite's, which takes True or False."""
+    return click.option(name, type=bool, is_flag=False, flag_value=True, default=None, hidden=True)
+
+
+def _complete(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
+    names = [CompletionItem(name) for name in suites() if start and name.startswith(start)]
+    # A shell takes either files or words, so a suite is offered only where no file starts that way.
+    return names if names and not any(Path().glob(f"{start}*")) else [CompletionItem(start, type="file")]
+
+
+_OPTIONS: list[Decorator] = [
+    click.argument("configs", metavar="CONFIG...", nargs=-1, shell_complete=_complete),
+    click.option(
+        "-k", "filters", multiple=True, metavar="FILTER", help="Part of a case's name, a pattern, or its id."
+    ),
+    click.option(
+        "--dtype", "dtypes", multiple=True, metavar="LIST", help="Run floating cases in these dtypes."
+    ),
+    click.option(
+        "--plugin",
+        "plugins",
+        multiple=True,
+        type=click.Path(),
+        metavar="FILE",
+        help="Your own ops and kernels.",
+    ),
+    click.option("--api-name", "--api_name", metavar="OP", help="One op only."),
+    click.option(
+        "--config-id", "--config_id", type=int, metavar="N", help="One position in each file, from 0."
+    ),
+    click.option(
+        "--unknown-dim",
+        "--unknown_dim",
+        type=click.IntRange(1),
+        default=UNKNOWN_DIM,
+        metavar="N",
+        show_default=True,
+        help="The size that -1 stands for in the Paddle suite's shapes.",
+    ),
+    click.option(
+        "--config-dir", type=click.Path(path_type=Path), metavar="DIR", help="Where an op list's configs are."
+    ),
+    click.option(
+        "--repeat", type=click.IntRange(1), metavar="N", help="Time at least N calls, within the budget."
+    ),
+    click.option("--json_file", multiple=True, hidden=True),
+    old_switch("--convert_to_fp16"),
+]
+
+
+def with_case_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, and hand `command` the arguments `configs`, `case_options` and `plugins`."""
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        position = given.pop("config_id")
+        options = CaseOptions(
+            dtypes=split_list(given.pop("dtypes")) + ["float16"] * bool(given.pop("convert_to_fp16")),
+            filters=given.pop("filters"),
+            unknown_dim=given.pop("unknown_dim"),
+            config_id=None if position is None or position < 0 else position,
+            api_name=given.pop("api_name"),
+            config_dir=given.pop("config_dir"),
+            repeat=given.pop("repeat"),
+        )
+        configs = (*given.pop("configs"), *given.pop("json_file"))
+        command(configs=configs, case_options=options, **given)
+
+    decorated: Callable[..., None] = wrapper
+    for add in reversed(_OPTIONS):
+        decorated = add(decorated)
+    return decorated
+
+
+def warn_of_problems(cases: Sequence[Case]) -> None:
+    for (source, problem), count in Counter(
+        (case.source, case.problem) for case in cases if case.problem
+    ).items():
+        warn(printable(f"{source}: {counted(count, 'case')} cannot be run: {problem}"))

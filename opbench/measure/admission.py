@@ -1,0 +1,48 @@
+"""Cases that are turned away before anything is allocated for them."""
+
+import contextlib
+from pathlib import Path
+
+import psutil
+
+from opbench.cases.inputs import context_of
+from opbench.cases.model import Case
+from opbench.measure.messages import Failure
+from opbench.ops.registry import find_op
+from opbench.results.records import Settings
+from opbench.terms import Status
+from opbench.units import size
+
+_COPIES_A_SIDE = 4
+"""A side holds its inputs on the host and as tensors, then its results, and the parent a copy of those."""
+
+
+def refusal(case: Case, settings: Settings, card_bytes: int | None) -> Failure | None:
+    if case.problem:
+        return Failure(Status.UNSUPPORTED, case.problem)
+    op = find_op(case.op)
+    largest = max(case.input_bytes, op.output_bytes(context_of(case)) if op.output_bytes else 0)
+    sides = len(settings.sides)
+    if settings.max_input_mb is not None and largest > settings.max_input_mb * 2**20:
+        reason = f"its tensors take {size(largest)}, over --max-input-mb {settings.max_input_mb:g}"
+    elif (needed := largest * (1 + _COPIES_A_SIDE * sides)) > (free := _free_bytes()):
+        reason = (
+            f"its {size(largest)} of tensors need about {size(needed)} of memory, and {size(free)} is free"
+        )
+    elif card_bytes and largest * sides > card_bytes:
+        reason = f"its tensors take {size(largest)} on each side, and the card has {size(card_bytes)}"
+    else:
+        return None
+    return Failure(Status.SKIPPED, reason)
+
+
+def _free_bytes() -> int:
+    """Within the machine's memory, a container's limit and this process's own."""
+    free = [psutil.virtual_memory().available]
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            free.append(int(Path(limit).read_text()))
+    process = psutil.Process()
+    if hasattr(process, "rlimit") and (most := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        free.append(most - process.memory_info().vms)
+    return int(min(free))

@@ -1,0 +1,80 @@
+"""The call that a side ran, as a line of Python for the reports."""
+
+import ast
+import linecache
+from collections.abc import Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+from opbench.ops.calls import Call
+from opbench.ops.context import Context
+from opbench.units import printable
+
+_LIMIT = 600
+
+
+def call_text(call: Call, framework: str, inputs: Mapping[str, Any]) -> str:
+    names = [name if value is not None else "None" for name, value in inputs.items()]
+    while names[-1:] == ["None"]:
+        names.pop()
+    text = _spell(call.function, framework, names)
+    notes = [f"{name} {layout.name}" for name, layout in call.inputs.items() if inputs.get(name) is not None]
+    return printable(text + (f"  # {'; '.join(notes)}" if notes else ""), _LIMIT)
+
+
+def _spell(function: Any, framework: str, args: list[str]) -> str:
+    if isinstance(function, partial):
+        keywords = [f"{name}={_value(value, framework)}" for name, value in function.keywords.items()]
+        return _spell(
+            function.func, framework, [*(_value(v, framework) for v in function.args), *args, *keywords]
+        )
+    module = str(getattr(function, "__module__", ""))
+    if module.startswith("opbench") and (body := _body(function, framework)):
+        given = [arg for arg in args if "=" in arg]
+        return body + (f"  with {', '.join(given)}" if given else "")
+    return f"{_name(function, framework)}({', '.join(args)})"
+
+
+def _name(function: Any, framework: str) -> str:
+    name = getattr(function, "__name__", None) or type(function).__name__
+    module = getattr(function, "__module__", None) or getattr(type(function), "__module__", framework)
+    return f"{module}.{name}"
+
+
+def _body(function: Any, framework: str) -> str | None:
+    """The source of one of our own small functions, with the values that it closes over."""
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return None
+    parameters = list(code.co_varnames[: code.co_argcount])
+    for node in _functions(code.co_filename):
+        if node.lineno == code.co_firstlineno and [arg.arg for arg in node.args.args] == parameters:
+            statements = (
+                [node.body] if isinstance(node, ast.Lambda) else node.body[bool(ast.get_docstring(node)) :]
+            )
+            text = "; ".join(" ".join(ast.unparse(item).split()) for item in statements).removeprefix(
+                "return "
+            )
+            known: dict[str, Any] = {}
+            for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+                if isinstance(value := cell.cell_contents, Context):
+                    known |= {f"{name}.{k}": v for k, v in vars(value).items() if f"{name}.{k}" in text}
+                elif not isinstance(value, type(ast)):
+                    known[name] = value
+            shown = ", ".join(f"{name}={_value(value, framework)}" for name, value in known.items())
+            return text + (f"  where {shown}" if shown else "")
+    return None
+
+
+@lru_cache(maxsize=64)
+def _functions(file: str) -> list[ast.Lambda | ast.FunctionDef]:
+    tree = ast.parse("".join(linecache.getlines(file)))
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Lambda | ast.FunctionDef)]
+
+
+def _value(value: Any, framework: str) -> str:
+    if isinstance(value, partial):
+        return _spell(value, framework, ["..."])
+    if hasattr(value, "shape") and not isinstance(value, type):
+        return f"<tensor {list(value.shape)}>" if hasattr(value, "dtype") else str(value)
+    return _name(value, framework) if callable(value) else printable(repr(value), 80)

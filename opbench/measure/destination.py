@@ -1,0 +1,36 @@
+"""The folder of a run that was given none."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from opbench.errors import OpbenchError
+from opbench.files import writing
+from opbench.measure.launching import file_stem
+from opbench.results.folder import is_run, load_info
+
+ROOT = Path("reports")
+
+
+def new_folder(configs: Sequence[str | Path]) -> Path:
+    """An empty folder, named for the first config and the time."""
+    stem = f"{file_stem(Path(configs[0]).resolve().stem)}-{datetime.now():%Y%m%d-%H%M%S}"
+    folders = (ROOT / (f"{stem}-{number}" if number > 1 else stem) for number in count(1))
+    with writing(ROOT):
+        ROOT.mkdir(exist_ok=True)
+        while True:
+            try:
+                (folder := next(folders)).mkdir()
+            except FileExistsError:
+                continue
+            return folder
+
+
+def latest_unfinished() -> Path:
+    unfinished = [
+        (info.started, f) for f in ROOT.glob("*") if is_run(f) and not (info := load_info(f)).finished
+    ]
+    if not unfinished:
+        raise OpbenchError(f"{ROOT}/ holds no unfinished run. Name the run's folder with --out.")
+    return max(unfinished)[1]

@@ -1,0 +1,48 @@
+"""The environment that every side's worker starts in."""
+
+import os
+import re
+from pathlib import Path
+
+from opbench.backends.base import Policy
+from opbench.measure.messages import Setup
+from opbench.measure.process import Launch, Worker
+from opbench.measure.worker_log import WorkerLog
+from opbench.ops.plugins import find_plugins
+from opbench.results.records import Settings, Side
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+STEADY = {
+    # The layout of dictionaries would otherwise differ between two workers that run the same code.
+    "PYTHONHASHSEED": "0",
+    # glibc moves these two by what a process has freed so far, so one side could pay for page faults that
+    # the other does not. The first is where a long-lived process ends up.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+}
+"""Defaults that the user's own environment overrides."""
+
+
+def launch_for(
+    side: Side, settings: Settings, cores: tuple[int, ...] = (), card_uuid: str | None = None
+) -> Launch:
+    environment = STEADY | dict(os.environ) | dict.fromkeys(_THREAD_VARIABLES, str(settings.threads))
+    environment |= {"CUDA_VISIBLE_DEVICES": card_uuid or "", "PYTHONUNBUFFERED": "1"}
+    if card_uuid:
+        # This overrules every library's own switch, whatever its version.
+        environment["NVIDIA_TF32_OVERRIDE"] = str(int(settings.tf32))
+    if side.python:  # Another interpreter must see its own packages alone.
+        for name in ("PYTHONPATH", "PYTHONHOME"):
+            environment.pop(name, None)
+    policy = Policy(card_uuid is not None, settings.threads, settings.tf32, settings.autotune)
+    setup = Setup(side, policy, find_plugins(settings.plugins), cold=settings.cache == "cold")
+    return Launch(setup, environment, cores, settings.timeout_s)
+
+
+def worker_for(launch: Launch, logs: Path, suffix: str = "") -> Worker:
+    return Worker(launch, WorkerLog(logs / f"{file_stem(launch.setup.side.label)}{suffix}.log"))
+
+
+def file_stem(label: str) -> str:
+    return re.sub(r"[^\w-]", "_", label)[:60]

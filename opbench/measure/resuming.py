@@ -1,0 +1,53 @@
+"""Whether a stored run may be continued: its two halves must be measurements of the same thing."""
+
+from dataclasses import fields
+
+from opbench.errors import OpbenchError
+from opbench.results.records import Machine, RunInfo, Settings
+
+_MAY_CHANGE = ("cards", "timeout_s", "max_input_mb", "keep_profiles")
+_CURE = "Start a new run with another --out."
+
+
+def check_same_plan(stored: RunInfo, wanted: RunInfo) -> None:
+    for name in (item.name for item in fields(Settings) if item.name not in _MAY_CHANGE):
+        before, now = getattr(stored.settings, name), getattr(wanted.settings, name)
+        if before != now:
+            raise OpbenchError(
+                f"cannot resume: the run had {name} {_shown(before)}, and now has {_shown(now)}. {_CURE}"
+            )
+    old, new = ({case.name: (case.id, case.atol) for case in info.cases} for info in (stored, wanted))
+    for name in old | new:
+        if old.get(name) != new.get(name):
+            change = "is new" if name not in old else "has gone" if name not in new else "has changed"
+            raise OpbenchError(f"cannot resume: the cases are not the same: case {name} {change}. {_CURE}")
+
+
+def check_same_install(known: tuple[Machine, ...], machine: Machine) -> None:
+    """Every machine of a run must have the same builds, and one that comes back the same timer."""
+    for other in known:
+        for before, now in zip(other.sides, machine.sides, strict=True):
+            builds = [(side.version, side.details.get("commit")) for side in (before, now)]
+            if builds[0] != builds[1]:
+                a, b = (
+                    version if before.version != now.version else f"{version} ({commit})"
+                    for version, commit in builds
+                )
+                raise OpbenchError(
+                    f'side "{now.label}" has version {b} on {machine.host}, but the run has {a}. {_CURE}'
+                )
+        if other.profiler != machine.profiler:
+            raise OpbenchError(
+                f"the run's GPU time is from {other.profiler}, not {machine.profiler}. {_CURE}"
+            )
+        if (other.host, other.device) == (
+            machine.host,
+            machine.device,
+        ) and other.hardware != machine.hardware:
+            raise OpbenchError(f"the run began on {other.hardware}, and this is {machine.hardware}. {_CURE}")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple):
+        return ",".join(str(getattr(item, "spec", item)) for item in value) or "none"
+    return str(value)

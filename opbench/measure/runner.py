@@ -1,0 +1,82 @@
+"""A whole run: cases in, a run folder out."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from opbench.cases.model import Case
+from opbench.dtypes import FLOATS
+from opbench.errors import OpbenchError, located
+from opbench.measure.cluster import run_on_cluster
+from opbench.measure.local import run_here
+from opbench.measure.resuming import check_same_install, check_same_plan
+from opbench.results.folder import Journal, hold, is_run, load_info, new_run_info, read_results
+from opbench.results.records import Machine, Settings
+
+Observer = Callable[[int, int, str], None]
+"""Told how many cases are done, how many there are, and the name of the latest."""
+
+
+def run_cases(
+    cases: Sequence[Case],
+    settings: Settings,
+    folder: Path,
+    *,
+    resume: bool = False,
+    deadline: float | None = None,
+    cluster: str | None = None,
+    shard: tuple[int, int] | None = None,
+    case_options: Sequence[str] = (),
+    observer: Observer = lambda done, total, name: None,
+) -> None:
+    """Measure into `folder`, which holds all that was measured however this ends.
+
+    No case starts once `time.monotonic()` has passed `deadline`.
+    Shard (k, n) takes every nth case from the kth.
+    """
+    mine = tuple(cases[shard[0] - 1 :: shard[1]] if shard else cases)
+    info = replace(new_run_info(settings, mine), shard=shard, case_options=tuple(case_options))
+    with hold(folder):
+        done: set[str] = set()
+        if is_run(folder):
+            if not resume:
+                raise OpbenchError(
+                    f"{folder}: it already holds a run. Add --resume to finish it, or choose another."
+                )
+            wanted, info = info, load_info(folder)
+            with located(folder):
+                check_same_plan(info, wanted)
+            done = {result.case.name for result in read_results(folder) if result.complete}
+        remaining = [case for case in info.cases if case.name not in done]
+        queue = itertools.takewhile(lambda _: time.monotonic() < (deadline or math.inf), remaining)
+        dtypes = [dtype for dtype in FLOATS if any(case.dtype == dtype for case in mine)]
+        progress = (
+            run_on_cluster(queue, settings, cluster, dtypes)
+            if cluster
+            else run_here(queue, settings, folder, dtypes)
+        )
+        # Nothing is stored until the sides have started, so a missing framework leaves no run in the way.
+        journal = None
+        seen = set(done)
+        observer(len(seen), len(mine), "starting")
+        with closing(progress):
+            for item in progress if remaining else ():
+                if isinstance(item, Machine):
+                    with located(folder):
+                        check_same_install(journal.info.machines if journal else info.machines, item)
+                journal = journal or Journal(folder, info)
+                if isinstance(item, Machine):
+                    journal.add_machine(item)
+                    continue
+                journal.add(item)
+                seen.add(item.case.name)
+                if item.complete:
+                    done.add(item.case.name)
+                observer(len(seen), len(mine), item.case.name)
+        journal = journal or Journal(folder, info)
+        if len(done) == len(mine):
+            journal.finish()

@@ -1,0 +1,86 @@
+"""In a worker: the requests that it answers."""
+
+import gc
+import platform
+import sys
+from pathlib import Path
+
+from opbench.backends.frameworks import FRAMEWORKS
+from opbench.cases.inputs import Source
+from opbench.cases.model import Case
+from opbench.errors import OpbenchError
+from opbench.measure import ceilings
+from opbench.measure.loaded import LoadedCase
+from opbench.measure.messages import Setup, Started, Usage
+from opbench.measure.stopwatch import Stopwatch
+from opbench.ops.plugins import load_plugins
+from opbench.profiles.markers import open_marker
+from opbench.results.records import SideInfo
+from opbench.terms import Direction
+
+
+class Session:
+    _case: LoadedCase
+
+    def __init__(self, setup: Setup) -> None:
+        self._side = side = setup.side
+        framework = FRAMEWORKS[side.framework]
+        try:
+            self.backend = framework.backend(side.mode, setup.policy)
+        except ModuleNotFoundError as error:
+            if error.name != side.framework:
+                raise
+            command = framework.install_command(sys.executable, setup.policy.gpu)
+            raise OpbenchError(f"{side.framework} is not installed. Install it with: {command}") from None
+        load_plugins(setup.plugins)
+        self._watch = Stopwatch(self.backend, setup.cold)
+        self._marker = (
+            open_marker(setup.collector, Path(setup.stem)) if setup.collector and setup.stem else None
+        )
+
+    def describe(self) -> SideInfo:
+        version = str(self.backend.module.__version__)
+        return SideInfo(
+            self._side.label, version, platform.python_version(), sys.executable, self.backend.details
+        )
+
+    def load(self, case: Case, sources: dict[str, list[Source]], seed: int, precision: str) -> None:
+        self.backend.seed(seed % 2**31)
+        self._case = LoadedCase(self.backend, self._side, case, sources, seed, precision)
+
+    def start(self, direction: Direction, with_values: bool) -> Started:
+        self._watch.reset()
+        return self._case.start(direction, with_values)
+
+    def warm_up(self, ns: float) -> float:
+        return self._watch.warm_up(self._case.step, ns)
+
+    def sample(self, calls: int, renew: bool) -> float:
+        if renew:
+            self._case.renew()
+        return self._watch.sample(self._case.step, calls)
+
+    def run_in_range(self, calls: int, name: str) -> float | None:
+        """A block for the profiler to see. Without a profiler, its time per call between CUDA events."""
+        if self._marker is None:
+            return self._watch.between_events(self._case.step, calls)
+        self._watch.in_range(self._case.step, calls, self._marker, name)
+        return None
+
+    def usage(self) -> Usage:
+        return self._watch.usage()
+
+    def unload(self) -> None:
+        vars(self).pop("_case", None)
+        self.backend.release()
+        gc.collect()
+
+    def best_gflops(self, dtype: str) -> float:
+        return ceilings.gflops(self.backend, self._side, dtype)
+
+    def best_gbs(self) -> float:
+        return ceilings.gbs(self.backend, self._side)
+
+    def close(self) -> None:
+        if self._marker:
+            self._marker.close()

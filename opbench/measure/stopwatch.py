@@ -1,0 +1,129 @@
+"""In a worker: timing blocks of calls."""
+
+import gc
+import resource
+from collections.abc import Callable
+from functools import cached_property
+from itertools import repeat
+from pathlib import Path
+from time import perf_counter_ns
+
+import numpy as np
+
+from opbench.backends.base import Backend, Step
+from opbench.errors import OpbenchError
+from opbench.measure.messages import Usage
+from opbench.profiles.markers import Marker
+
+_GPU_FLUSH_BYTES = 256 * 2**20
+"""Several times the L2 cache of any card."""
+_LEAD_IN_BELOW_NS = 50e6
+"""A call longer than this gains nothing measurable from what a cache holds when it starts."""
+
+
+def block_ns(backend: Backend, step: Step, calls: int) -> int:
+    """The time of `calls` calls, up to the end of their work and the freeing of their results."""
+    function, args, wait, others = step.function, step.args, backend.wait, repeat(None, calls - 1)
+    gc.disable()
+    try:
+        begun = perf_counter_ns()
+        for _ in others:
+            function(*args)
+        wait(function(*args))
+        return perf_counter_ns() - begun
+    finally:
+        gc.enable()
+
+
+class Stopwatch:
+    def __init__(self, backend: Backend, cold: bool) -> None:
+        self._backend, self._cold = backend, cold
+        self.reset()
+
+    def reset(self) -> None:
+        self._call_ns = 0.0
+        self._totals = [0.0, 0.0, 0.0, 0.0]
+
+    def warm_up(self, step: Step, ns: float) -> float:
+        """Call for at least `ns`, and return the best time per call seen."""
+        spent, calls, best = 0, 1, float("inf")
+        while spent < ns:
+            took = block_ns(self._backend, step, calls)
+            spent += took
+            best = min(best, took / calls)
+            calls = max(1, min(calls * 4, int(ns / 4 / best)))
+        self._call_ns = best
+        return best
+
+    def sample(self, step: Step, calls: int) -> float:
+        """The time per call in one block."""
+        self._set_caches(step, calls)
+        before = _clocks()
+        took = block_ns(self._backend, step, calls)
+        self._totals = [total + b - a for total, a, b in zip(self._totals, before, _clocks(), strict=True)]
+        return took / calls
+
+    def in_range(self, step: Step, calls: int, marker: Marker, name: str) -> None:
+        self._set_caches(step, calls)
+        marker.push(name)
+        try:
+            block_ns(self._backend, step, calls)
+        finally:
+            marker.pop()
+
+    def between_events(self, step: Step, calls: int) -> float:
+        first, last = self._backend.event(), self._backend.event()
+        if first is None or last is None:
+            raise OpbenchError("this framework has no CUDA events")
+        self._set_caches(step, calls)
+        first.record()
+        for _ in range(calls):
+            step.function(*step.args)
+        last.record()
+        self._backend.wait(None)
+        return float(first.elapsed_time(last)) * 1e6 / calls
+
+    def usage(self) -> Usage:
+        wall, user, system, waiting = self._totals
+        peak = self._backend.peak_memory() if self._backend.policy.gpu and not self._cold else None
+        return Usage(wall, user, system, waiting if _SCHEDULER.exists() else None, peak)
+
+    def _set_caches(self, step: Step, calls: int) -> None:
+        """Empty the caches or else fill them, since the other side has just used them."""
+        if self._cold:
+            self._flush()
+        elif self._call_ns < _LEAD_IN_BELOW_NS:
+            block_ns(self._backend, step, 1 + calls // 8)
+        else:
+            self._backend.wait(step.args)
+
+    @cached_property
+    def _flush(self) -> Callable[[], object]:
+        backend = self._backend
+        if backend.policy.gpu:
+            filler = backend.tensor(np.zeros(_GPU_FLUSH_BYTES // 4, np.float32), "float32")
+            return lambda: backend.wait(-filler)
+        memory = np.zeros(2 * last_cache_bytes() // 8)
+        # Adding reads every line, where a plain fill may bypass the cache.
+        return lambda: np.add(memory, 1, out=memory)
+
+
+def last_cache_bytes() -> int:
+    """The size of the CPU's largest cache, or a generous guess."""
+    sizes = [
+        path.read_text().strip() for path in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+    ]
+    return max((int(text[:-1]) * 1024 for text in sizes if text.endswith("K")), default=64 * 2**20)
+
+
+_SCHEDULER = Path("/proc/self/schedstat")
+
+
+def _clocks() -> tuple[float, float, float, float]:
+    """Seconds: of wall time, of user and system time, and spent waiting for a core."""
+    try:
+        waiting = int(_SCHEDULER.read_bytes().split()[1]) / 1e9
+    except OSError:
+        waiting = 0.0
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    return perf_counter_ns() / 1e9, used.ru_utime, used.ru_stime, waiting

@@ -1,0 +1,141 @@
+"""One case on every side: the first call, its accuracy, and then its timing."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from opbench.cases.inputs import context_of, draw_inputs, values_of
+from opbench.cases.model import Case
+from opbench.dtypes import is_inexact
+from opbench.measure import accuracy, blame, sampling
+from opbench.measure.cpu_load import LoadMeter, cpu_use
+from opbench.measure.entrant import Entrant
+from opbench.measure.messages import Failure, Started
+from opbench.measure.process import Worker
+from opbench.ops.registry import find_op
+from opbench.results.records import NO_GRADIENT, Accuracy, Measurement, Settings
+from opbench.tensors import flatten
+from opbench.terms import Agreement, Direction, Status, Task
+
+
+class Trial:
+    def __init__(self, case: Case, workers: Sequence[Worker], settings: Settings) -> None:
+        self._case, self._settings = case, settings
+        freeze = settings.threads > 1
+        self._entrants = [Entrant(worker, freeze) for worker in workers]
+        self._checking = settings.task is not Task.SPEED and len(workers) > 1
+        self._sources = draw_inputs(case, settings.seed)
+        self.measurements: list[Measurement] = []
+        self.accuracies: list[Accuracy] = []
+
+    def run(self, after_timing: Callable[[], None]) -> None:
+        """`after_timing` is called as each direction's rounds end, while the device is still warm."""
+        try:
+            self._load(self._entrants, self._case)
+            for direction in self._settings.directions:
+                if reason := why_skipped(self._case, direction):
+                    self.measurements += all_sides(self._settings, direction, Failure(Status.SKIPPED, reason))
+                else:
+                    self._run_direction(direction, after_timing)
+        finally:
+            for entrant in self._entrants:
+                entrant.leave()
+
+    def _load(self, entrants: Sequence[Entrant], case: Case) -> None:
+        for entrant in entrants:
+            entrant.load(case, self._sources, self._settings.seed, self._case.dtype)
+
+    def _start(self, entrants: Sequence[Entrant], direction: Direction) -> dict[str, Started]:
+        replies = {entrant.label: entrant.start(direction, self._checking) for entrant in entrants}
+        return {label: started for label, started in replies.items() if started}
+
+    def _run_direction(self, direction: Direction, after_timing: Callable[[], None]) -> None:
+        started = self._start(self._entrants, direction)
+        samples: dict[str, sampling.Samples] = {}
+        other_cores = None
+        if self._settings.task is not Task.ACCURACY:
+            meter = LoadMeter()
+            rng = random.Random(f"{self._settings.seed} {self._case.id} {direction}")
+            samples = sampling.sample(self._entrants, self._settings, self._case.repeat, rng)
+            after_timing()
+            other_cores = meter.other_cores()
+        for entrant in self._entrants:
+            found = Measurement(entrant.label, direction)
+            if first := started.get(entrant.label):
+                found = replace(
+                    found,
+                    call=first.call,
+                    kind=first.kind,
+                    first_call_ns=float(first.first_call_ns),
+                    compile_ns=None if first.compile_ns is None else float(first.compile_ns),
+                    flops=first.flops,
+                    bytes_moved=first.bytes_moved,
+                    input_route=first.input_route,
+                )
+            if (timed := samples.get(entrant.label)) and (usage := entrant.ask("usage")):
+                found = replace(
+                    found,
+                    samples_ns=tuple(round(ns, 2) for ns in timed.ns),
+                    calls_per_sample=timed.calls,
+                    peak_memory_bytes=usage.peak_memory_bytes,
+                    cpu=cpu_use(usage, other_cores),
+                )
+            self.measurements.append(with_failure(found, entrant.failure))
+        if self._checking:
+            self._check(direction, started)
+
+    def _check(self, direction: Direction, started: dict[str, Started]) -> None:
+        case, (subject, *baselines) = self._case, self._entrants
+        inputs = list(values_of(case, self._sources).values())
+        tf32 = self._settings.tf32 and self._settings.device == "gpu"
+        terms = accuracy.Terms(find_op(case.op), context_of(case), inputs, case.dtype, case.atol, tf32)
+        for baseline in baselines:
+            pair = {
+                entrant.label: started[entrant.label]
+                for entrant in (subject, baseline)
+                if entrant.label in started
+            }
+            if len(pair) < 2:
+                continue
+            found = accuracy.compare(terms, direction, baseline.label, *pair.values())
+            if (
+                found.verdict is Agreement.MISMATCH
+                and not terms.op.draws
+                and (wide := blame.in_float64(case))
+            ):
+                found = blame.assign_blame(
+                    found, terms, pair, self._in_float64(wide, [subject, baseline], direction)
+                )
+            self.accuracies.append(found)
+
+    def _in_float64(
+        self, wide: Case, entrants: Sequence[Entrant], direction: Direction
+    ) -> dict[str, Started]:
+        alive = [entrant for entrant in entrants if entrant.worker.running]
+        self._load(alive, wide)
+        results = self._start(alive, direction)
+        for entrant in alive:
+            entrant.worker.ready()  # A failure in float64 is not held against the case.
+        self._load(alive, self._case)
+        return results
+
+
+def why_skipped(case: Case, direction: Direction) -> str | None:
+    if direction is Direction.FORWARD:
+        return None
+    op = find_op(case.op)
+    sources = flatten(case.inputs.get(item.name) for item in op.inputs if item.grad)
+    if op.grad_outputs == () or not any(is_inexact(spec.dtype) for spec in sources):
+        return NO_GRADIENT
+    return None if case.backward else "the op list asks for forward alone"
+
+
+def with_failure(found: Measurement, failure: Failure | None) -> Measurement:
+    if failure is None:
+        return found
+    status = Status.SKIPPED if failure.reason == NO_GRADIENT else failure.status
+    return replace(found, status=status, reason=failure.reason, log=failure.log)
+
+
+def all_sides(settings: Settings, direction: Direction, failure: Failure) -> list[Measurement]:
+    return [with_failure(Measurement(side.label, direction), failure) for side in settings.sides]

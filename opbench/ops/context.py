@@ -1,0 +1,56 @@
+"""What an op's functions know of the case in hand."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+from opbench.dtypes import Array
+
+
+class Toolkit(Protocol):
+    """The part of a backend that builders use."""
+
+    device: Any
+
+    def tensor(self, array: Array, dtype: str) -> Any: ...
+
+    def native_dtype(self, dtype: str) -> Any: ...
+
+
+class Context:
+    """Attributes by name (`c.axis`), and inputs' descriptions (`c.x.shape`, `c.x.dtype`).
+
+    An absent input is None and a list of inputs is a tuple. `c.dtype` is the case's dtype, unless the op
+    has an attribute of that name.
+    """
+
+    dtype: str
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        # Plain instance attributes, so that reading one inside a timed call costs next to nothing.
+        vars(self).update(values)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+class BuildContext(Context):
+    """In a worker, a builder can also make tensors and see the inputs' values. None of that is timed."""
+
+    def __init__(self, context: Context, toolkit: Toolkit, arrays: Mapping[str, Any]) -> None:
+        super().__init__(vars(context))
+        self.device = toolkit.device
+        self._toolkit = toolkit
+        self._arrays = arrays
+
+    def native_dtype(self, dtype: str | None = None) -> Any:
+        """The framework's own object for `dtype`, or else for `c.dtype`."""
+        return self._toolkit.native_dtype(dtype or self.dtype)
+
+    def constant(self, array: Array, dtype: str | None = None) -> Any:
+        """A tensor on the device."""
+        return self._toolkit.tensor(array, dtype or array.dtype.name)
+
+    def host(self, name: str) -> Any:
+        """An input's values, for a framework that takes as a number what others take as a tensor."""
+        return self._arrays[name]

@@ -1,0 +1,1 @@
+"""The built-in ops. Every module here is loaded, and its name is its ops' family."""

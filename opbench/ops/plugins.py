@@ -1,0 +1,82 @@
+"""Loading users' ops: files given by `--plugin`, and modules named by `opbench.plugins` entry points."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+
+from opbench.errors import OpbenchError
+from opbench.ops.registry import catalogue
+
+ENTRY_POINT = "opbench.plugins"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A module and the file of its top-level package, so that an interpreter without it can load it."""
+
+    module: str
+    origin: str
+
+
+def find_plugins(files: Iterable[str]) -> tuple[Plugin, ...]:
+    """The installed plugins, then `files`."""
+    plugins = list(_installed())
+    for file in files:
+        path = Path(file).expanduser().resolve()
+        if not path.is_file():
+            raise OpbenchError(f"{file}: there is no such plugin file.")
+        plugins.append(Plugin("opbench_plugin_" + hashlib.sha256(bytes(path)).hexdigest()[:8], str(path)))
+    return tuple(plugins)
+
+
+def load_plugins(plugins: Iterable[Plugin]) -> None:
+    """Run each plugin, once a process."""
+    catalogue()
+    for plugin in plugins:
+        package = plugin.module.partition(".")[0]
+        try:
+            if package not in sys.modules:
+                _run(package, plugin.origin)
+            importlib.import_module(plugin.module)
+        except Exception as error:  # It is the user's code, so it can raise anything.
+            sys.modules.pop(package, None)
+            raise OpbenchError(_explain(plugin, error)) from None
+
+
+@cache
+def _installed() -> tuple[Plugin, ...]:
+    from importlib.metadata import entry_points
+
+    plugins = []
+    for entry in entry_points(group=ENTRY_POINT):
+        spec = importlib.util.find_spec(entry.module.partition(".")[0])
+        if spec is None or spec.origin is None:
+            raise OpbenchError(f'the installed plugin "{entry.name}" names {entry.module}, which is missing.')
+        plugins.append(Plugin(entry.module, spec.origin))
+    return tuple(plugins)
+
+
+def _run(name: str, origin: str) -> None:
+    loader = SourceFileLoader(name, origin)
+    spec = importlib.util.spec_from_file_location(name, origin, loader=loader)
+    assert spec is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(sys.modules[name])
+
+
+def _explain(plugin: Plugin, error: Exception) -> str:
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == plugin.origin
+    ]
+    place = plugin.origin + (f", line {lines[-1]}" if lines else "")
+    cause = str(error) if isinstance(error, OpbenchError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, ImportError):
+        cause += ". Every side loads a plugin, so import what one side needs inside its builder."
+    return f"{place}: {cause}"

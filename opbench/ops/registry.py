@@ -1,0 +1,76 @@
+"""Adding ops to the catalogue, and finding them."""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from opbench.errors import OpbenchError, unknown
+from opbench.ops.calls import Builder
+from opbench.ops.spec import FRAMEWORKS, Attr, Input, Op
+
+_FAMILIES = "opbench.ops.families"
+_OPS: dict[str, Op] = {}
+
+
+def op(name: str, inputs: Sequence[str | Input], attrs: Mapping[str, Any] | None = None, **fields: Any) -> Op:
+    """Add an op.
+
+    `attrs` maps each name to its default or an `Attr`. `fields` are a spelling for each framework, by its
+    name, and any other fields of `Op`.
+    """
+    if name in _OPS:
+        raise OpbenchError(f'there is already an op "{name}". Add a variant of it, or choose another name.')
+    spellings = {framework: fields.pop(framework) for framework in FRAMEWORKS if framework in fields}
+    for key in fields.keys() - Op.__dataclass_fields__.keys():
+        raise unknown("argument", key, [*FRAMEWORKS, *Op.__dataclass_fields__], f'op "{name}"')
+    fields.setdefault("family", _calling_family())
+    _OPS[name] = Op(
+        name,
+        tuple(Input(item) if isinstance(item, str) else item for item in inputs),
+        {key: value if isinstance(value, Attr) else Attr(value) for key, value in (attrs or {}).items()},
+        spellings,
+        **fields,
+    )
+    return _OPS[name]
+
+
+def variant(op_name: str, name: str, framework: str) -> Callable[[Builder], Builder]:
+    """Decorate a builder to add your own implementation of an op, which runs as the side `framework:name`."""
+    if framework not in FRAMEWORKS:
+        raise unknown("framework", framework, FRAMEWORKS)
+
+    def add(builder: Builder) -> Builder:
+        find_op(op_name).variants[framework, name] = builder
+        return builder
+
+    return add
+
+
+def catalogue() -> Mapping[str, Op]:
+    _load_families()
+    return _OPS
+
+
+def find_op(name: str) -> Op:
+    if name not in catalogue():
+        raise unknown("op", name, catalogue())
+    return _OPS[name]
+
+
+@cache
+def _load_families() -> None:
+    for module in pkgutil.iter_modules([str(Path(__file__).with_name("families"))]):
+        importlib.import_module(f"{_FAMILIES}.{module.name}")
+
+
+def _calling_family() -> str:
+    """The family module whose body is running, or `plugin`."""
+    frame = sys._getframe()
+    while frame.f_code.co_name != "<module>" and frame.f_back:
+        frame = frame.f_back
+    package, _, module = str(frame.f_globals.get("__name__")).rpartition(".")
+    return module if package == _FAMILIES else "plugin"

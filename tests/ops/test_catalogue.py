@@ -1,0 +1,162 @@
+"""Every op on every backend that has it: values against the op's reference, gradients against finite
+differences of that reference, and both against the other frameworks.
+
+The cases are those of the smoke suite and of tests/ops/cases. A test's id is `family-op/case`.
+"""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from opbench.cases.inputs import context_of, draw_inputs, incoming_gradient, values_of
+from opbench.cases.loading import load_cases
+from opbench.dtypes import is_inexact
+from opbench.errors import OpbenchError
+from opbench.measure.accuracy import Terms, compare
+from opbench.measure.bench import Bench
+from opbench.measure.entrant import Entrant
+from opbench.measure.messages import Value
+from opbench.measure.settings import make_settings
+from opbench.measure.trial import why_skipped
+from opbench.ops.registry import catalogue, find_op
+from opbench.ops.spec import FRAMEWORKS
+from opbench.tensors import flatten
+from opbench.terms import Agreement, Direction, Status
+
+pytestmark = pytest.mark.xdist_group("catalogue")
+
+
+def readable(folder):
+    for path in sorted(folder.glob("*.json")):
+        try:
+            yield from load_cases([path])
+        except OpbenchError as error:
+            print("UNREADABLE", error)
+
+
+SMOKE = list(readable(Path(__file__).parents[2] / "configs" / "smoke"))
+CASES = SMOKE + list(readable(Path(__file__).with_name("cases")))
+
+
+@pytest.fixture(scope="module")
+def workers(tmp_path_factory):
+    settings = make_settings(frameworks=FRAMEWORKS, device="cpu", task="accuracy", timeout=60)
+    with closing(Bench(settings, None, tmp_path_factory.mktemp("catalogue"))) as bench:
+        for worker in bench.workers:
+            worker._launch = replace(worker._launch, cores=())
+        bench.open()
+        yield bench.workers
+
+
+def evaluate(workers, case, sources):
+    """By direction and framework: what it computed, if it supports the case."""
+    results = {Direction.FORWARD: {}, Direction.BACKWARD: {}}
+    for worker in workers:
+        worker.ready()
+        entrant = Entrant(worker)
+        entrant.load(case, sources, 0, case.dtype)
+        for direction, found in results.items():
+            if not why_skipped(case, direction) and (started := entrant.start(direction, True)):
+                found[entrant.label] = started
+            if failure := entrant.failure:
+                assert failure.status is Status.UNSUPPORTED, f"{entrant.label} {direction}: {failure.log}"
+                print(f"{entrant.label} {direction} unsupported: {failure.reason}")
+        entrant.leave()
+    return results
+
+
+def widened(value):
+    if isinstance(value, list):
+        return [widened(item) for item in value]
+    if value is None or value.dtype.kind not in "fc":
+        return value
+    return value.astype(np.result_type(value, np.float64))
+
+
+def reference_outputs(op, case, inputs):
+    return [np.asarray(item) for item in flatten([op.reference(context_of(case), *inputs)])]
+
+
+def assert_gradients_fit_reference(op, case, inputs, label, gradients):
+    """Along a random direction for each input, the gradient gives the reference's own slope."""
+
+    def objective(values):
+        total = 0.0
+        for index, output in enumerate(reference_outputs(op, case, values)):
+            if output.dtype.kind in "fc" and (op.grad_outputs is None or index in op.grad_outputs):
+                dtype = "complex128" if output.dtype.kind == "c" else "float64"
+                total += np.real(np.vdot(incoming_gradient(0, index, output.shape, dtype), output))
+        return total
+
+    rng = np.random.default_rng(0)
+    leaves = [
+        leaf
+        for item, value in zip(op.inputs, inputs, strict=True)
+        for leaf in flatten([value])
+        if item.grad and leaf.dtype.kind in "fc"
+    ]
+    for leaf, gradient in zip(leaves, gradients, strict=True):
+        kept, step = leaf.copy(), 1e-7
+        along = rng.normal(size=leaf.shape) + (
+            1j * rng.normal(size=leaf.shape) if leaf.dtype.kind == "c" else 0
+        )
+        ends = []
+        for sign in (1, -1):
+            leaf[...] = kept + sign * step * along
+            ends.append(objective(inputs))
+        leaf[...] = kept
+        array = np.zeros_like(kept) if gradient.array is None else gradient.array
+        slope = (ends[0] - ends[1]) / (2 * step)
+        tolerance = 1e-3 * np.linalg.norm(array) + 1e-5
+        assert np.real(np.vdot(array, along)) == pytest.approx(slope, abs=tolerance), (
+            f"{label}: {gradient.name}"
+        )
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{find_op(case.op).family}-{case.name}")
+def test_op_is_right_on_every_backend(workers, case):
+    op = find_op(case.op)
+    sources = draw_inputs(case, 0)
+    inputs = list(values_of(case, sources).values())
+    terms = Terms(op, context_of(case), inputs, case.dtype)
+    wanted = Agreement.UNCHECKED if op.unchecked else Agreement.MATCH
+    results = evaluate(workers, case, sources)
+    forward = results[Direction.FORWARD]
+    if case in SMOKE:
+        assert list(forward) == op.frameworks, "a framework that the catalogue lists must run the smoke case"
+    assert len(forward) >= (1 if op.reference else 2), "there is nothing to check it against"
+
+    if op.reference:
+        wide = widened(inputs)
+        arrays = reference_outputs(op, case, wide)
+        for label, started in forward.items():
+            assert len(arrays) == len(started.outputs), label
+            expected = [
+                Value(like.name, array, like.dtype if is_inexact(like.dtype) else array.dtype.name)
+                for array, like in zip(arrays, started.outputs, strict=True)
+            ]
+            found = compare(terms, Direction.FORWARD, "", started, replace(started, outputs=tuple(expected)))
+            assert found.verdict is wanted, f"{label} against the reference: {found.reason}"
+        if not op.draws and case.dtype not in ("float16", "bfloat16"):  # Their ties have no one slope.
+            for label, started in results[Direction.BACKWARD].items():
+                assert_gradients_fit_reference(op, case, wide, label, started.gradients)
+
+    for direction, by_framework in results.items():
+        for label, started in list(by_framework.items())[1:]:
+            first = next(iter(by_framework))
+            found = compare(terms, direction, label, by_framework[first], started)
+            assert found.verdict is wanted, f"{first} against {label}, {direction}: {found.reason}"
+
+
+def test_smoke_suite_has_every_op_once():
+    assert sorted(case.op for case in SMOKE) == sorted(
+        n for n, op in catalogue().items() if op.family != "plugin"
+    )
+
+
+def test_every_op_has_a_spelling_or_a_reason_for_every_framework():
+    builtin = [op for op in catalogue().values() if op.family != "plugin"]
+    assert [op.name for op in builtin if set(op.spellings) != set(FRAMEWORKS)] == []
