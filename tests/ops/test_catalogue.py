@@ -110,7 +110,7 @@ def assert_gradients_fit_reference(op, case, inputs, label, gradients):
         leaf[...] = kept
         array = np.zeros_like(kept) if gradient.array is None else gradient.array
         slope = (ends[0] - ends[1]) / (2 * step)
-        tolerance = 1e-3 * np.linalg.norm(array) + 1e-5
+        tolerance = 1e-3 * float(np.linalg.norm(array)) + 1e-5
         assert np.real(np.vdot(array, along)) == pytest.approx(slope, abs=tolerance), (
             f"{label}: {gradient.name}"
         )
