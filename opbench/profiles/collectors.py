@@ -101,6 +101,13 @@ class Nvprof(Collector):
             )
         return read_profile(self.files(stem)[0])
 
+    def read(self, stem: Path) -> dict[str, RangeWork]:
+        profile = self.profile(stem)
+        # Short of buffer space, nvprof keeps work without its times, and some range would come out too fast.
+        if profile.warnings:
+            raise OpbenchError(f"nvprof's profile is incomplete: {profile.warnings[0]}")
+        return work_by_range(profile.events())
+
     def files(self, stem: Path) -> list[Path]:
         return _existing(stem, ".nvprof")
 

@@ -98,7 +98,8 @@ class Header:
                 typed = _NVPROF_TYPE.match(line)
                 lead, line = ([typed[1]], line[typed.end() :]) if typed else ([""], line)
             yield lead + _WIDE_GAP.split(line.strip(), gaps - len(lead))
-            yield lead + line.split(None, gaps - len(lead))
+            if "device" not in self.columns:  # A card's name has spaces, which would shift later cells.
+                yield lead + line.split(None, gaps - len(lead))
 
 
 def is_ruler(line: str) -> bool:
@@ -115,13 +116,15 @@ def read_header(line: str) -> Header | None:
     for first in _FIRST_COLUMN.finditer(line):
         prefix, text = line[: first.start()], line[first.start() :].strip()
         delimiter = next((mark for mark in "|\t,;" if text.count(mark) >= 2), None)
-        if delimiter in (",", ";") and prefix.endswith(delimiter):  # Such as the index that pandas adds.
-            prefix, text = "", line.strip()
+        if prefix.endswith((",", ";")):  # Other columns, such as the index that pandas adds.
+            delimiter, prefix, text = prefix[-1], "", line.strip()
         titles = _csv_cells(text.strip("|"), delimiter) if delimiter else _SPACED_COLUMN.findall(text)
         columns, units = _columns(titles)
         if shape := _shape(columns):
             count = next((name for name in _COUNTS if name in columns), None)
             label = next(name for name in _NAMES if name in columns)
+            # With columns lined up by spaces, the spaces after a prefix are part of the line.
+            prefix = prefix if delimiter == "\t" else prefix.rstrip()
             usual = {count: "count", label: "name"}
             return Header(shape, tuple(usual.get(name, name) for name in columns), units, delimiter, prefix)
     return None

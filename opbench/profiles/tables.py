@@ -23,11 +23,12 @@ _COVERS = {
         (Shape.BY_CATEGORY, Shape.GPU_TRACE, Shape.NVPROF, Shape.NVPROF_TRACE), frozenset(GPU_KINDS)
     ),
 }
+_TIMED = ("start", "duration", "total", "avg", "min", "max")
 _CUDA_CALL = re.compile(r"(?:__)?cu(?:da)?[A-Z]\w*")
 _ROW_LIKE = re.compile(r'(?:[^:]{0,30}:|"[^"]{0,30}",)?[\s|]*[0-9][0-9.,]*(?:%|[nmu]?s)?[\s|,;]+[0-9]')
 _LAUNCH_ID = re.compile(r" \[([0-9]{1,18})\]\)?$")
 _INDEX = re.compile(r"(?:^|\()([0-9]{1,18})\)?$")
-_THREE_DECIMALS = re.compile(r"[.,][0-9]{3,}$")
+_FINE_DECIMALS = re.compile(r"[.,][0-9]{2,}(?:e[-+][0-9]+)?$")
 
 
 @dataclass
@@ -64,12 +65,11 @@ class Table:
         if self.header.delimiter is None and self.row_count and number > self._last_line + 1:
             self._interrupted = True  # By a blank line.
         self._last_line = number
+        if not self.row_count and self._read_units(line):
+            return True, None
+        is_trace = self.header.shape in TRACES
         for cells in self.header.splits(line):
-            if not self.row_count and self._read_units(cells):
-                return True, None
-            taken, event = (
-                self._trace_row(cells) if self.header.shape in TRACES else (self._sum(number, cells), None)
-            )
+            taken, event = self._trace_row(cells) if is_trace else (self._sum(number, cells), None)
             if taken:
                 self.row_count += 1
                 self._interrupted = False
@@ -106,11 +106,13 @@ class Table:
         slack = 1.05 if self._whole_percents else 0.11
         return not whole or all(abs(share - 100 * total / whole) <= slack for share, total in self._shares)
 
-    def _read_units(self, cells: dict[str, str]) -> bool:
-        """nvprof's CSV gives each column's unit in a row under the header."""
-        if cells.get("total", cells.get("duration")) not in UNITS:
+    def _read_units(self, line: str) -> bool:
+        """In CSV, or with a fixed unit, nvprof gives the columns' units in a row under the header."""
+        columns = [column for column in self.header.columns if column in _TIMED]
+        units = [UNITS[word] for word in re.split(r'[\s,;"]+', line[:1000]) if word in UNITS]
+        if len(units) != len(columns) or re.search("[0-9]", line):
             return False
-        self.header.units.update({column: UNITS[cell] for column, cell in cells.items() if cell in UNITS})
+        self.header.units.update(zip(columns, units, strict=True))
         self.is_nvprof = True
         return True
 
@@ -129,7 +131,10 @@ class Table:
             value is None and cells.get(column, "…")[-1:] not in ("…", "\ufffd") for column, value in others
         ):
             return False
-        self._check_unit(number, cells)
+        self.is_nvprof |= cells["total"].endswith("s")
+        # nsys 2019 states no unit and means nanoseconds, which it prints with one decimal at most.
+        if _FINE_DECIMALS.search(cells.get("avg", "")):
+            self._require_unit(cells, "total")
         if average:
             slack = count * max(average.step_ns, 1) + total.step_ns + total.ns / 100
             if abs(total.ns - average.ns * count) > slack:
@@ -150,12 +155,9 @@ class Table:
             self.tally.add(Row(kind, _tidy(kind, name), count, total.ns, low and low.ns, high and high.ns))
         return True
 
-    def _check_unit(self, number: int, cells: dict[str, str]) -> None:
-        self.is_nvprof |= cells["total"].endswith("s")
-        # nsys 2019 states no unit and means nanoseconds, which it prints with one decimal at most.
-        stated = "total" in self.header.units or cells["total"].endswith("s")
-        if not stated and _THREE_DECIMALS.search(cells.get("avg", "")):
-            raise OpbenchError(f"line {number}: the table does not say what unit its times are in.")
+    def _require_unit(self, cells: dict[str, str], column: str) -> None:
+        if column not in self.header.units and not cells[column].endswith("s"):
+            raise OpbenchError(f"the table at line {self.line} does not say what unit its times are in.")
 
     def _summary_kind(self, cells: dict[str, str]) -> Kind | None:
         shape, name = self.header.shape, cells["name"]
@@ -196,6 +198,7 @@ class Table:
         stream, correlation = _index(cells.get("stream")), _index(cells.get("correlation"))
         if duration is None or (stream is None and cells.get("stream", "") not in ("-", "")):
             return False, None
+        self._require_unit(cells, "duration")
         if launch := self.is_nvprof and _LAUNCH_ID.search(name):
             name, correlation = name[: launch.start()], int(launch[1])
         if shape is Shape.RANGE_TRACE:

@@ -28,6 +28,7 @@ _NSYS_SIGN = re.compile(
     r"Executing '\w{1,50}' stats report|SKIPPED: .{1,1000} does not contain|\.(?:qdrep|nsys-rep|qdstrm)\b"
     r"|(?:CUDA|NVTX|Operating System) [\w -]{1,40} (?:Statistics|Summary)"
 )
+_KERNEL_TABLE = re.compile(r"PID.*Kernel Name|Total Time.{1,20}Instances(?!.*(?:Source|Event))")
 _NSYS_WORDS = ("Executing", "SKIPPED", ".qd", ".nsys-rep", "Statistics", "Summary", "] with [")
 
 
@@ -56,7 +57,7 @@ def read_text_profile(path: Path) -> Profile | None:
     ]
     if scan.unread_kernels and Kind.KERNEL not in recorded:
         warnings.append(
-            f"the table at line {scan.unread_kernels} does not give each kernel's time once. "
+            f"the table at line {scan.unread_kernels} lacks columns, or does not give each kernel once. "
             "Use `nsys stats --report cuda_gpu_kern_sum`."
         )
     if len(warnings) > _MAX_WARNINGS:
@@ -147,6 +148,8 @@ class _Scan:
                 if event:
                     yield table.line, event
                 if in_table:
+                    if speaker != table.header.prefix:  # So the prefix is a time or a count, not a rank.
+                        self._open.pop(table.header.prefix, None)
                     self.tool = "nvprof" if table.is_nvprof else self.tool or "nsys"
                     continue
             if is_header(line):
@@ -165,7 +168,7 @@ class _Scan:
     def _start_table(self, number: int, line: str) -> None:
         header = read_header(line)
         if header is None:
-            if "Kernel Name" in line and "PID" in line:
+            if _KERNEL_TABLE.search(line):
                 self.tool, self.unread_kernels = self.tool or "nsys", number
             return
         if header.shape is not Shape.NVPROF and header.shape is not Shape.NVPROF_TRACE:
@@ -173,11 +176,9 @@ class _Scan:
         table = Table(header, number, self._place)
         self.runs[-1].tables.append(table)
         self._open[None] = table
-        # With columns lined up by spaces, the spaces after a prefix are part of the line.
-        prefix = header.prefix if header.delimiter == "\t" else header.prefix.rstrip()
-        self._prefix = _like(prefix) if prefix else None
-        if prefix:
-            self._open[prefix] = table
+        self._prefix = _like(header.prefix) if header.prefix else None
+        if header.prefix:
+            self._open[header.prefix] = table
 
     def _nvprof_message(self, line: str) -> bool:
         if "No kernels were profiled." in line:

@@ -70,6 +70,13 @@ def test_an_nvprof_database_is_attributed_like_any_other(tmp_path, totals):
     assert Nvprof(Path("nvprof")).read(tmp_path / "run") == {"measure": RangeWork(100, (kernel, copy))}
 
 
+def test_work_that_nvprof_failed_to_time_gives_no_result(tmp_path):
+    untimed = "INSERT INTO CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL VALUES (0, 0, 0, 7, 2, 1)"
+    execute(tmp_path / "run.nvprof", NVPROF_DATABASE + untimed)
+    with pytest.raises(OpbenchError, match="incomplete"):
+        Nvprof(Path("nvprof")).read(tmp_path / "run")
+
+
 @pytest.fixture(scope="module")
 def small_database(tmp_path_factory):
     return execute(

@@ -82,6 +82,14 @@ NVPROF_OLD_CSV = """\
 %,s,,ms,ms,ms,
 100.000000,1.200000,1000,1.200000,1.000000,2.000000,"cudaLaunch"
 """
+NVPROF_FIXED_UNIT = """\
+==41== Profiling result:
+            Type  Time(%)      Time     Calls       Avg       Min       Max  Name
+                        %        ms                  ms        ms        ms
+ GPU activities:    99.50  4.000000      3200  1.25e-03  4.00e-04  3.10e-03  gemm(int, int)
+                     0.45  0.018000         2  9.00e-03  8.00e-03  0.010000  [CUDA memcpy HtoD]
+                     0.05  2.00e-03         1  2.00e-03  2.00e-03  2.00e-03  [CUDA memset]
+"""
 NVPROF_TRACE = """\
 ==41== Profiling result:
    Start  Duration  Grid Size  Block Size      Size         Device   Context    Stream  Name
@@ -91,7 +99,13 @@ NVPROF_TRACE = """\
 1.3000ms  50.000us          -           -         -  Tesla K80 (1)         -         -  [Unified Memory]
 1.4000ms         -          -           -         -              -         -         -  [Range start] step
 """
-SAMPLES = {"nsys": NSYS, "nsys 2019": NSYS_2019, "nvprof": NVPROF, "old nvprof CSV": NVPROF_OLD_CSV}
+SAMPLES = {
+    "nsys": NSYS,
+    "nsys 2019": NSYS_2019,
+    "nvprof": NVPROF,
+    "old nvprof CSV": NVPROF_OLD_CSV,
+    "nvprof -u ms": NVPROF_FIXED_UNIT,
+}
 TOTALS = (4_000_000, 3200, 18_000, 2000)
 EXPORT_TOTALS = (1_303_567, 5, 70_000, 8000)
 
@@ -116,6 +130,7 @@ SAVED = {
     "seconds": lambda text: prefixed(text, lambda n: f"[{n * 1.5:6.2f}] "),
     "line numbers": lambda text: prefixed(text, lambda n: f"{n:6}\t"),
     "docker": lambda text: prefixed(text, lambda _: "train-1  | "),
+    "a clock that wraps": lambda text: prefixed(text, lambda n: f"00:0{n % 8} "),
     "quoted": lambda text: prefixed(text, lambda _: "> "),
     "double-spaced": lambda text: text.replace("\n", "\n\n"),
     "single spaces": lambda text: re.sub(" +", " ", text),
@@ -183,6 +198,26 @@ def test_an_nvprof_trace_has_events(read, totals):
         (Kind.KERNEL, "f()", 1_100_000, 1, 7, 12),
         (Kind.MEMCPY, "[CUDA memcpy DtoH]", 1_200_000, 1, 7, None),
     ]
+
+
+def test_a_trace_that_lost_its_spacing_is_not_misread(read):
+    profile = read(re.sub(" +", " ", NVPROF_TRACE))
+    assert profile.gpu_ns is None
+    assert "damaged" in profile.warnings[0]
+
+
+def test_a_trace_in_a_fixed_unit_needs_its_row_of_units(read):
+    header = "Start  Duration  Size  Throughput  Device  Context  Stream  Name\n"
+    row = "1.5000  4.0000  -  -  Tesla K80 (0)  1  7  f() [12]\n"
+    assert read(header + "    ms        us    MB        GB/s\n" + row).gpu_ns == 4000
+    with pytest.raises(OpbenchError, match="what unit"):
+        read(header + row)
+
+
+def test_a_kernel_table_that_cannot_be_used_is_not_passed_over_in_silence(read):
+    profile = read(" Time (%)  Total Time (ns)  Instances  Avg (ns)  Min (ns)\n 100.0  900  3  300.0  200\n")
+    assert profile.gpu_ns is None
+    assert "lacks columns" in profile.warnings[0]
 
 
 def test_a_summary_and_a_trace_of_one_process_count_once(read, totals):
@@ -271,6 +306,7 @@ def test_a_cut_at_any_place_gives_the_right_total_or_says_so(read, sample):
 def test_cut_json_and_damaged_rows_are_named(read):
     with pytest.raises(OpbenchError, match="cut off"):
         read('[\n{"Time (%)": 60.0, "Total Time (ns)": 6, "Instances": 1, "Name": "f"},\n')
+    assert "stops early" in read(NSYS[: NSYS.index("[6/7]")]).warnings[0]
     assert "from line 13" in read(NSYS.replace("1,000,000", "1,000,0…")).warnings[0]
     assert "line 13 may be damaged" in read(NSYS.replace("2,000     500.0", "  200     500.0")).warnings[0]
 
