@@ -14,7 +14,7 @@ from opbench.cases.loading import CaseOptions, load_cases
 from opbench.cases.model import Case
 from opbench.errors import OpbenchError
 from opbench.measure.runner import run_cases
-from opbench.measure.settings import make_settings
+from opbench.measure.settings import make_settings, split_list
 from opbench.nightly.config import REGRESSION_GATE, Job, seconds
 from opbench.nightly.history import History, open_history
 from opbench.nightly.message import Letter, compose
@@ -59,9 +59,9 @@ def plan(job: Job, device: str) -> Plan:
     """Paths in suites, sides and plugins start from the current folder."""
     run, report = job.run, job.report
     settings = make_settings(
-        frameworks=",".join(job.sides),
+        frameworks=job.sides,
         device=device,
-        direction=",".join(run.direction),
+        direction=run.direction,
         task=run.task,
         threads=run.threads,
         seed=run.seed,
@@ -74,9 +74,9 @@ def plan(job: Job, device: str) -> Plan:
         tf32=run.tf32,
         autotune=run.autotune,
         plugins=run.plugins,
+        cluster=bool(run.cluster),
     )
-    dtypes = tuple(name.strip() for text in run.dtype for name in text.split(","))
-    options = CaseOptions(dtypes=dtypes, filters=run.filter, unknown_dim=run.unknown_dim)
+    options = CaseOptions(dtypes=split_list(run.dtype), filters=run.filter, unknown_dim=run.unknown_dim)
     frequencies = read_frequencies(report.op_frequency) if report.op_frequency else None
     return Plan(
         settings,

@@ -21,7 +21,7 @@ class MachineSpeed:
         sides = {str(label): (labels == label) & timed for label in np.unique(labels[timed])}
         most = max((rows.sum() for rows in sides.values()), default=0)
         self._sides = {label: rows for label, rows in sides.items() if 2 * rows.sum() >= most}
-        cases = {series[row].case_id for row in np.flatnonzero(timed)}
+        cases = {series[row].case_id for row in np.flatnonzero(timed).tolist()}
         self.is_known = len(self._sides) > 1 or len(cases) >= FEWEST_CASES
         self._nights = nights
 

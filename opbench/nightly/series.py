@@ -11,7 +11,7 @@ from statistics import median
 
 from opbench.cases.model import Case
 from opbench.results.comparison import gpu_samples
-from opbench.results.records import CaseResult, Measurement, Run, RunInfo
+from opbench.results.records import CaseResult, Machine, Measurement, Run, RunInfo
 from opbench.results.statistics import paired_ratio
 from opbench.terms import Agreement, Direction, Origin, Status
 
@@ -99,7 +99,7 @@ def _points(info: RunInfo, result: CaseResult) -> Iterator[tuple[Series, Point]]
 
     def series(item: Measurement, timer: str) -> Series:
         setup = Setup(
-            hardware=machines[0].hardware if machines else result.host,
+            hardware=_hardware(machines[0], timer) if machines else result.host,
             device=result.device.partition(":")[0],
             threads=settings.threads,
             cache=settings.cache,
@@ -136,6 +136,12 @@ def _points(info: RunInfo, result: CaseResult) -> Iterator[tuple[Series, Point]]
                 yield series(item, timer), Point(result.case, ns, item.status, series(subject, timer), ratio)
             else:
                 yield series(item, timer), Point(result.case, ns, item.status)
+
+
+def _hardware(machine: Machine, timer: str) -> str:
+    # The wall time of a GPU op includes its launch, which is the CPU's work.
+    cpu = machine.details.get("CPU") if machine.device != "cpu" and timer == WALL else None
+    return f"{machine.hardware} with {cpu}" if cpu else machine.hardware
 
 
 def _time(samples: Iterable[float | None]) -> float | None:

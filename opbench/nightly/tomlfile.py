@@ -48,28 +48,45 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise OpbenchError(f"{path}: not TOML: {_explain(str(error), text)}.") from None
 
 
-def to_record(table: object, kind: type[T]) -> T:
-    """A table as the dataclass `kind`. `"3"` does for 3, and one name for a list of one."""
+def to_record(table: object, kind: type[T], whole: Any = None) -> T:
+    """A table as the dataclass `kind`. `"3"` does for 3, and one name for a list of one.
+
+    `whole` is the dataclass of the whole file, where this is one of its tables.
+    """
+    whole = whole or kind
     if not isinstance(table, dict):
         raise OpbenchError("this must be a table, with its name in square brackets on a line of its own.")
     hints = typing.get_type_hints(kind)
     fields = {field.name.rstrip("_"): field for field in dataclasses.fields(typing.cast(Any, kind))}
     values: dict[str, Any] = {}
     for key, value in table.items():
-        if (field := fields.get(key.lower().replace("-", "_"))) is None:
-            raise unknown("key", key, fields)
+        name = key.lower().replace("-", "_")
+        if (field := fields.get(name)) is None:
+            home = _home(name, whole)
+            raise OpbenchError(f'"{key}" belongs {home}.') if home else unknown("key", key, fields)
         if field.name in values:
             raise OpbenchError(f'duplicate key "{key}".')
         wanted = _without_none(hints[field.name])
         if dataclasses.is_dataclass(wanted):
             with located(f"[{key}]"):
-                values[field.name] = to_record(value, typing.cast(Any, wanted))
+                values[field.name] = to_record(value, typing.cast(Any, wanted), whole)
         else:
             values[field.name] = _convert(key, value, wanted)
     for key, field in fields.items():
         if field.name not in values and field.default is dataclasses.MISSING:
             raise OpbenchError(f'"{key}" is missing.')
     return kind(**values)
+
+
+def _home(key: str, whole: Any) -> str | None:
+    """Where a key is known, since a line added at the end of a file lands in its last table."""
+    hints = typing.get_type_hints(whole)
+    if key in hints:
+        return "at the top of the file, above every table"
+    for name, hint in hints.items():
+        if dataclasses.is_dataclass(table := _without_none(hint)) and key in typing.get_type_hints(table):
+            return f"under [{name}]"
+    return None
 
 
 def _without_none(hint: Any) -> Any:

@@ -1,0 +1,169 @@
+"""Real mail and database servers on loopback, each thrown away afterwards."""
+
+import email
+import email.policy
+import os
+import pwd
+import shutil
+import signal
+import socket
+import ssl
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import sqlalchemy as sa
+import trustme
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+LOOPBACK = "127.0.0.1"
+USER, PASSWORD = "bench", "s3cret p@ss/word"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return probe.getsockname()[1]
+
+
+@dataclass
+class Inbox:
+    server: str
+    ca_file: Path
+    password: str = PASSWORD
+    envelopes: list = field(default_factory=list)
+    data_replies: list = field(default_factory=list)
+    """Refusals of the next messages."""
+    recipient_replies: dict = field(default_factory=dict)
+    """For an address, refusals of its next mentions."""
+
+    @property
+    def messages(self):
+        return [
+            email.message_from_bytes(item.content, policy=email.policy.default) for item in self.envelopes
+        ]
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if self.recipient_replies.get(address):
+            return self.recipient_replies[address].pop(0)
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        if self.data_replies:
+            return self.data_replies.pop(0)
+        self.envelopes.append(envelope)
+        return "250 OK"
+
+    def authenticate(self, server, session, envelope, mechanism, data):
+        right = (data.login.decode(), data.password.decode()) == (USER, self.password)
+        return AuthResult(success=right, handled=False)
+
+
+@contextmanager
+def mail_server(folder, security="starttls", login=False, name=LOOPBACK):
+    """`name` is the one on its certificate."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(name).configure_cert(context)
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    port = free_port()
+    inbox = Inbox(f"{LOOPBACK}:{port}", folder / "ca.pem")
+    options = {
+        "starttls": {"tls_context": context, "require_starttls": True, "auth_required": login},
+        "tls": {"ssl_context": context, "auth_require_tls": False},
+        "none": {},
+    }[security]
+    controller = Controller(
+        inbox,
+        LOOPBACK,
+        port,
+        authenticator=inbox.authenticate,
+        server_hostname="example.com",
+        ready_timeout=60,
+        **options,
+    )
+    controller.start()
+    try:
+        yield inbox
+    finally:
+        controller.stop()
+
+
+@contextmanager
+def mariadb():
+    """Yields the URL of an administrator's connection."""
+    with _home() as (home, owner):
+        common = ["--no-defaults", f"--datadir={home}/data", "--innodb-log-file-size=8M", f"--tmpdir={home}"]
+        (home / "init.sql").write_text(
+            f"CREATE USER '{USER}'@'{LOOPBACK}' IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO '{USER}'@'{LOOPBACK}';\n"
+        )
+        install = [_program("mariadb-install-db"), *common, "--skip-test-db"]
+        subprocess.run(install, check=True, capture_output=True, cwd=home, **owner)
+        port = free_port()
+        listen = [
+            f"--bind-address={LOOPBACK}",
+            f"--port={port}",
+            f"--socket={home}/socket",
+            "--skip-name-resolve",
+        ]
+        command = [_program("mariadbd"), *common, *listen, f"--init-file={home}/init.sql"]
+        url = sa.URL.create("mysql+pymysql", USER, PASSWORD, LOOPBACK, port, "mysql")
+        with _running(command, home, owner, url, signal.SIGKILL):
+            yield url
+
+
+@contextmanager
+def postgresql():
+    with _home() as (home, owner):
+        (home / "password").write_text(PASSWORD)
+        login = ["-U", USER, "-A", "scram-sha-256", f"--pwfile={home}/password"]
+        install = [_program("initdb"), "-D", home / "data", "-E", "UTF8", "--locale=C", "--no-sync", *login]
+        subprocess.run(install, check=True, capture_output=True, cwd=home, **owner)
+        port = free_port()
+        command = [_program("postgres"), "-D", home / "data", "-h", LOOPBACK, "-p", str(port), "-k", "", "-F"]
+        url = sa.URL.create("postgresql+psycopg", USER, PASSWORD, LOOPBACK, port, "postgres")
+        with _running(command, home, owner, url, signal.SIGQUIT):
+            yield url
+
+
+def _program(name):
+    # Debian keeps the servers off an ordinary user's PATH.
+    places = [os.environ["PATH"], "/usr/sbin", *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")))]
+    path = shutil.which(name, path=os.pathsep.join(places))
+    assert path, f"{name} is missing: apt-get install mariadb-server postgresql"
+    return path
+
+
+@contextmanager
+def _home():
+    """A folder and its owner. Neither server runs as root, and nobody else may enter pytest's folders."""
+    with tempfile.TemporaryDirectory(prefix="opbench-db-", ignore_cleanup_errors=True) as home:
+        owner = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            owner = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(home, nobody.pw_uid, nobody.pw_gid)
+        yield Path(home), owner
+
+
+@contextmanager
+def _running(command, home, owner, url, stop):
+    with (home / "log").open("w") as log:
+        server = subprocess.Popen(command, stdout=log, stderr=log, cwd=home, **owner)
+    try:
+        deadline = time.monotonic() + 120
+        while True:
+            try:
+                sa.create_engine(url, poolclass=sa.NullPool).connect().close()
+                break
+            except sa.exc.OperationalError:
+                assert server.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
+                time.sleep(0.1)
+        yield
+    finally:
+        server.send_signal(stop)
+        server.wait(60)
