@@ -46,3 +46,12 @@ op(
     tensorflow=bound("nn.softmax", "axis"),
     jax=bound("nn.softmax", "axis"),
 )
+op(
+    "relu",
+    [_WIDE],
+    reference=lambda c, x: np.maximum(x, 0),
+    paddle="nn.functional.relu",
+    torch="relu",
+    tensorflow="nn.relu",
+    jax="nn.relu",
+)
