@@ -25,7 +25,7 @@ from opbench.results.records import (
 )
 from opbench.results.summary import Metric
 from opbench.tensors import TensorSpec
-from opbench.terms import Agreement, CallKind, Direction, Status
+from opbench.terms import Agreement, CallKind, Direction, Status, Task
 
 FORWARD, BACKWARD = Direction.FORWARD, Direction.BACKWARD
 HOST = "bench1"
@@ -184,3 +184,59 @@ def varied_changes():
         ChangeKind.NEW_FAILURE, "lstm/long", FORWARD, "paddle", since=nights[-1], reason="killed by SIGSEGV"
     )
     return Changes((step, crash), earlier_runs=19)
+
+
+AWKWARD_TEXTS = (
+    "=1+1",
+    "</script><b>bold</b><!--",
+    "卷积 {subject} `a|b` @team",
+    "bell\x07\x00\x1b[31m\ud800\nnext",
+    "#N/A",
+    "[bold]_x0041_\"'&$(id)",
+)
+LONG_KERNEL = "k" * 40_000
+
+
+def awkward_run():
+    """Each awkward text is a case's name, a kernel's, a reason and a log. Two are the sides' labels."""
+    ours, theirs = AWKWARD_TEXTS[:2]
+    results = []
+    for text in AWKWARD_TEXTS:
+        which = case(text, (len(results) + 1, 4), op=text, model=text, weight=2, attrs={"mode": text})
+        crash = {"status": Status.ERROR, "reason": text, "log": text, "log_file": text}
+        sides = [
+            side(ours, 2e6, kernels={text: 1e5, LONG_KERNEL: 1e5}, call=text),
+            side(theirs, 1e6, kernels={text: 1e5}),
+            side(ours, None, BACKWARD, **crash),
+            side(theirs, 1e6, BACKWARD),
+        ]
+        results.append(result(which, *sides, device="gpu:0", warnings=(text,)))
+    made = run(*results, hardware=AWKWARD_TEXTS[3], version=AWKWARD_TEXTS[1])
+    return replace(made, info=replace(made.info, notes=AWKWARD_TEXTS))
+
+
+def degenerate_runs():
+    """Runs with little or nothing sound to report, by name."""
+    nan, inf = float("nan"), float("inf")
+    failure = {"status": Status.ERROR, "reason": "it broke", "log": "Traceback"}
+    not_finite = [
+        result(
+            case(f"exp/odd[n={number}]", (number + 1, 4), weight=1),
+            side("paddle", value, flops=value, bytes_moved=value, kernels={"k": value}, first_call_ns=value),
+            side("torch", 1e4, flops=1e3, bytes_moved=1e3, kernels={"k": 1e3}),
+            accuracies=[
+                accuracy(verdict=Agreement.MISMATCH, error=value, subject_error=value, baseline_error=nan)
+            ],
+        )
+        for number, value in enumerate((nan, inf, -inf, 0.0, -5.0, 1e300))
+    ]
+    return {
+        "not finite": run(*not_finite, ceilings=Ceilings({"float32": nan}, inf)),
+        "empty": run(),
+        "one side": run(
+            result(case(weight=3), side("paddle", 1e4, flops=1e5, bytes_moved=2e4, kernels={"k": 5e3}))
+        ),
+        "all failed": run(result("relu/a", side("paddle", **failure), side("torch", **failure))),
+        "accuracy only": run(result("relu/a", side("paddle"), side("torch")), task=Task.ACCURACY),
+        "three sides": run(result("relu/a", side("paddle", 2e4), side("torch", 1e4), side("jax", 4e4))),
+    }

@@ -35,7 +35,9 @@ from opbench.results.gates import DEFAULT_GATES, parse_gates
     "-k", "filters", multiple=True, metavar="FILTER", help="Only cases with this id, text or pattern."
 )
 @click.option(
-    "--out", metavar="DIR", help="Write into this folder instead of the run's, or with - to stdout."
+    "--out",
+    metavar="FOLDER",
+    help="Where to write, or - for stdout.  [default: DIR, or DIR/filtered with -k]",
 )
 @click.option(
     "--fail-on",
@@ -57,10 +59,18 @@ def command(
     names = parse_formats(",".join(formats).split(",")) or list(DEFAULT_FORMATS)
     if out == "-" and (len(names) > 1 or names == ["xlsx"]):
         raise OpbenchError("--out - prints one format of text. Choose it, as in --format markdown.")
+    if (
+        out
+        and not Path(out).is_dir()
+        and Path(out).suffix in {Path(each.file).suffix for each in FORMATS.values()}
+    ):
+        raise OpbenchError(f"--out takes a folder. For one file of text, use: --out - > {out}")
     options = replace(report_options, gates=parse_gates(fail_on.split(",")))
     report = Report(compare_sides(load_run(folder)), options, load_changes(folder)).narrowed(filters)
     if out == "-":
         click.echo(render(report, names[0]), nl=False)
         return
-    for path in write_report(report, Path(out) if out else folder, names):
+    # A part of the run must not take the place of its whole report.
+    default = folder / "filtered" if filters else folder
+    for path in write_report(report, Path(out) if out else default, names):
         click.echo(path)

@@ -6,6 +6,7 @@ from enum import Enum
 
 from opbench.reports.report import Report
 from opbench.results.comparison import Row, gbs, gflops
+from opbench.results.records import GpuActivity, Measurement
 from opbench.results.summary import Metric
 
 Value = str | float | None
@@ -18,6 +19,8 @@ class Quantity(Enum):
     TIME = "time"
     RATIO = "ratio"
     NUMBER = "number"
+    COUNT = "count"
+    """Most often whole, but an average need not be."""
     DIFFERENCE = "difference"
 
 
@@ -55,8 +58,8 @@ def columns(report: Report) -> list[Column]:
         Column("subject_gbs", "{subject} GB/s", number, lambda row: gbs(row.subject)),
         Column("baseline_gbs", "{baseline} GB/s", number, lambda row: gbs(row.baseline)),
         Column("model", "Model", text, lambda row: row.case.model),
-        Column("weight", "Weight", number, lambda row: row.case.weight),
-        Column("frequency", "Op frequency", number, lambda row: frequencies.get(row.case.op)),
+        Column("weight", "Weight", Quantity.COUNT, lambda row: row.case.weight),
+        Column("frequency", "Op frequency", Quantity.COUNT, lambda row: frequencies.get(row.case.op)),
         Column("parameters", "Parameters", text, lambda row: row.case.parameters),
         Column("note", "Note", text, lambda row: "; ".join(remarks(row)) or None),
         Column("host", "Host", text, lambda row: row.host),
@@ -75,6 +78,10 @@ def remarks(row: Row) -> list[str]:
     reasons += [row.accuracy.reason if row.baseline and not row.reason else None]
     reasons += ["it matches only through the config's atol" if row.accuracy.by_atol else None]
     return list(dict.fromkeys(filter(None, reasons)))
+
+
+def longest_first(side: Measurement) -> list[GpuActivity]:
+    return sorted(side.profiled.activities if side.profiled else (), key=lambda item: -item.ns)
 
 
 def _timing(metric: Metric, subject: str, baseline: str, ratio: str, verdict: str) -> Iterator[Column]:

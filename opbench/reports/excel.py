@@ -2,10 +2,11 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from openpyxl import Workbook
 
-from opbench.reports.columns import Column, Quantity, columns, remarks
+from opbench.reports.columns import Column, Quantity, columns, longest_first, remarks
 from opbench.reports.environment import environment
 from opbench.reports.excel_summary import Places, fill_changes, fill_ops, fill_summary, worded
 from opbench.reports.report import Report
@@ -13,6 +14,7 @@ from opbench.reports.rerun import rerun_command
 from opbench.reports.sheets import Entry, Sheet
 from opbench.reports.wording import Words
 from opbench.results.comparison import Row
+from opbench.results.records import GpuActivity
 from opbench.results.summary import grouped
 from opbench.terms import Agreement, Direction, Status, Word
 from opbench.units import printable
@@ -62,12 +64,7 @@ def render_excel(report: Report) -> bytes:
 
 def _fill_rows(sheet: Sheet, report: Report, rows: Sequence[Row], words: Words) -> None:
     table = [column for column in columns(report) if _tells(column, rows)]
-    subjects = {row.subject.side for row in rows}
-    baselines = {row.baseline.side for row in rows if row.baseline}
-    sides = {
-        "subject": printable(subjects.pop(), 24) if len(subjects) == 1 else words("Subject"),
-        "baseline": printable(baselines.pop(), 24) if len(baselines) == 1 else words("Baseline"),
-    }
+    sides = _side_names(rows, words)
     advised = any(map(report.advice, rows))
 
     def entries(row: Row) -> Iterator[Entry]:
@@ -80,6 +77,16 @@ def _fill_rows(sheet: Sheet, report: Report, rows: Sequence[Row], words: Words) 
 
     header = [words(column.header, **sides) for column in table] + [words("Advice")] * advised
     sheet.table(header, map(entries, rows))
+
+
+def _side_names(rows: Sequence[Row], words: Words) -> dict[str, str]:
+    """For headers: the sides' labels, if all rows have the same ones."""
+    subjects = {row.subject.side for row in rows}
+    baselines = {row.baseline.side for row in rows if row.baseline}
+    return {
+        "subject": printable(subjects.pop(), 24) if len(subjects) == 1 else words("Subject"),
+        "baseline": printable(baselines.pop(), 24) if len(baselines) == 1 else words("Baseline"),
+    }
 
 
 def _tells(column: Column, rows: Sequence[Row]) -> bool:
@@ -95,25 +102,33 @@ def _log_link(report: Report, row: Row) -> str | None:
 
 
 def _fill_kernels(sheet: Sheet, report: Report, words: Words) -> None:
-    # The subject is in one row for each baseline.
-    sides = {(row.case.name, row.direction, side.side): side for row in report.rows for side in row.sides}
-    names = ["Case", "Direction", "Side", "Kind", "Count per call", "Time per call (µs)", "Name"]
-    sheet.table(
-        [words(name) for name in names],
-        (
-            [
-                Entry(case),
-                Entry(words.term(direction)),
-                Entry(label),
-                Entry(item.kind),
-                Entry(item.count, Quantity.NUMBER),
-                Entry(item.ns, Quantity.TIME),
-                Entry(item.name),
-            ]
-            for (case, direction, label), side in sides.items()
-            for item in (side.profiled.activities if side.profiled else ())
-        ),
-    )
+    """Side by side, each side's longest first."""
+
+    def cells(item: GpuActivity | None) -> list[Entry]:
+        if item is None:
+            return [Entry(None)] * 3
+        name = (
+            item.name
+            if item.kind == "kernel" or item.kind in item.name.lower()
+            else f"{item.kind}: {item.name}"
+        )
+        return [Entry(item.ns, Quantity.TIME), Entry(item.count, Quantity.COUNT), Entry(name)]
+
+    def lines(row: Row) -> Iterator[list[Entry]]:
+        place = [Entry(row.case.name), Entry(words.term(row.direction))]
+        place += [Entry(" / ".join(side.side for side in row.sides))] * several
+        for items in zip_longest(*map(longest_first, row.sides)):
+            yield [*place, *(entry for item in items for entry in cells(item))]
+
+    several = len(report.summaries) > 1
+    sides = list(_side_names(report.rows, words).values())[: 1 + any(row.baseline for row in report.rows)]
+    header = [words("Case"), words("Direction")] + [words("Sides")] * several
+    header += [
+        words(name, side=side)
+        for side in sides
+        for name in ("{side} (µs per call)", "{side} count", "{side} kernel")
+    ]
+    sheet.table(header, (line for row in report.rows for line in lines(row)))
     if sheet.row == 1:
         sheet.line(words("No profiler recorded kernels in this run."), "quiet")
 

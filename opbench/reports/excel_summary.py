@@ -72,9 +72,9 @@ def fill_summary(
         if not summary.overall:
             sheet.heading(f"{' / '.join(labels(summary.pair))}: {words.statuses(summary)}")
         wrong = summary.agreements.get(Agreement.MISMATCH)
-        sheet.line(words.accuracy(summary), link=failures if wrong else None)
+        sheet.line(words.accuracy(summary), "alarm" if wrong else None, failures if wrong else None)
         if summary.failed:
-            sheet.line(words.failed(summary), link=failures)
+            sheet.line(words.failed(summary), "alarm", failures)
         if summary.groups:
             first = sheet.row + 3
             _counts(sheet, words("By case"), summary, lambda tally: tally.cases, CASE_OUTCOMES, words, places)
@@ -125,7 +125,7 @@ def fill_changes(sheet: Sheet, trends: Sheet, report: Report, words: Words, plac
                 Entry(change.ratio, Quantity.RATIO),
                 Entry(change.since and change.since[:10]),
                 Entry(change.versions),
-                Entry(_sparkline(change)),
+                Entry(_sparkline(change), look="drawing"),
                 Entry(change.reason),
             ]
             for change in report.changed
@@ -226,7 +226,7 @@ def _fix_first(sheet: Sheet, report: Report, summary: Summary, words: Words, pla
                 Entry(words.term(row.direction)),
                 Entry(words.term(loss.metric)),
                 Entry(loss.metric.figures(row).ratio, Quantity.RATIO, "bad"),
-                Entry(loss.calls, Quantity.NUMBER),
+                Entry(loss.calls, Quantity.COUNT),
                 Entry(loss.ns, Quantity.TIME),
             ]
         )
@@ -284,7 +284,8 @@ def _trend_charts(sheet: Sheet, trends: Sheet, changes: Sequence[Change], words:
         chart.series.append(series)
         chart.set_categories(Reference(trends.cells, 4, first, 4, last))
         chart.x_axis.delete = chart.y_axis.delete = False
-        chart.legend = None
+        chart.legend = chart.y_axis.majorGridlines = None
+        chart.display_blanks = "span"
         chart.width, chart.height = 24, (rows - 1) * _ROW_CM
         sheet.line(f"{change.case} · {words.term(change.direction)} · {change.side} (µs)", "strong")
         sheet.cells.add_chart(chart, f"A{sheet.row + 1}")

@@ -2,15 +2,15 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+import json
+import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlencode
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from opbench.jsonfile import strict_json
 from opbench.reports import wording
 from opbench.reports.environment import environment, subtitle, title
 from opbench.reports.page_data import details, overview
@@ -21,6 +21,7 @@ from opbench.terms import Agreement
 from opbench.units import duration, printable
 
 _SCRIPTS = ("common.js", "charts.js", "detail.js", "table.js")
+_BATCH = 100
 TREND_WIDTH, TREND_HEIGHT = 160, 32
 
 
@@ -71,7 +72,7 @@ def render_html(report: Report) -> str:
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
         overview=_embedded(overview(report, words)),
-        details=_embedded(details(report, words)),
+        details=_embedded({"size": _BATCH, "batches": list(_batches(report, words))}),
     )
 
 
@@ -80,9 +81,20 @@ def _harmless(value: object) -> object:
     return printable(value, wording.MAX_CELL) if type(value) is str else value
 
 
-def _embedded(data: Mapping[str, Any]) -> Markup:
+def _embedded(data: object) -> Markup:
     # Only "<" can end a script element or open a comment in one, and JSON has another way to write it.
-    return Markup(strict_json(data).replace("<", "\\u003c"))
+    return Markup(_compact(data).replace("<", "\\u003c"))
+
+
+def _compact(data: object) -> str:
+    return json.dumps(data, separators=(",", ":"), allow_nan=False)
+
+
+def _batches(report: Report, words: wording.Words) -> Iterator[object]:
+    """The rows' details. All but the first batch are compressed, so that a large report still fits a mail."""
+    for start in range(0, len(report.rows), _BATCH):
+        batch = [details(report, row, words) for row in report.rows[start : start + _BATCH]]
+        yield base64.b64encode(zlib.compress(_compact(batch).encode(), 3)).decode() if start else batch
 
 
 def _link(**state: object) -> str:
@@ -102,9 +114,9 @@ def _trend(change: Change) -> Trend | None:
     span = max(max(known) - min(known), middle / 10)
     across = [3 + (TREND_WIDTH - 6) * index / (len(times) - 1) for index in range(len(times))]
     scale = (TREND_HEIGHT - 6) / span
-    path = "".join(
-        f"{'L' if before else 'M'}{x:.1f} {TREND_HEIGHT / 2 - (ns - middle) * scale:.1f}h0"
-        for x, ns, before in zip(across, times, [None, *times], strict=False)
+    path = "M" + "L".join(
+        f"{x:.1f} {TREND_HEIGHT / 2 - (ns - middle) * scale:.1f}"
+        for x, ns in zip(across, times, strict=True)
         if ns
     )
     steps = [x for x, point in zip(across, change.trend, strict=True) if point.started == change.since]

@@ -1,9 +1,10 @@
 """What the page's script draws. Figures are put into words here, so that they read as in other formats."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opbench.reports.columns import remarks
+from opbench.reports.columns import longest_first, remarks
 from opbench.reports.report import Report
 from opbench.reports.rerun import rerun_command
 from opbench.reports.wording import (
@@ -18,7 +19,7 @@ from opbench.reports.wording import (
     ratio,
 )
 from opbench.results.comparison import Row, gbs, gflops, gpu_samples
-from opbench.results.records import Measurement
+from opbench.results.records import Machine, Measurement
 from opbench.results.summary import Metric, Outcome, outcome, pair_of, positive
 from opbench.terms import Agreement, Direction, Status
 from opbench.units import MISSING, duration, printable, size
@@ -44,15 +45,7 @@ def overview(report: Report, words: Words) -> dict[str, Any]:
         "marks": {each.value: mark for each, mark in MARKS.items()},
         "metrics": report.metrics,
         "pairs": [labels(pair) for pair in pairs],
-        "machines": [
-            {
-                "name": label(f"{machine.hardware} ({machine.host}, {machine.device})"),
-                **vars(machine.ceilings),
-            }
-            if machine.ceilings
-            else None
-            for machine in machines
-        ],
+        "machines": [_roof(machine) for machine in machines],
         "rows": [
             {
                 "name": printable(row.case.name, MAX_CELL),
@@ -78,42 +71,41 @@ def overview(report: Report, words: Words) -> dict[str, Any]:
     }
 
 
-def details(report: Report, words: Words) -> dict[str, Any]:
-    """What a case shows when it is opened. Texts repeat, so each is stored once and named by its place."""
-    places: dict[str, int] = {}
+def details(report: Report, row: Row, words: Words) -> dict[str, Any]:
+    """What a case shows when it is opened."""
+    return {
+        "remarks": [_plain(text) for text in remarks(row)],
+        "advice": [[item.rule, _plain(words.advice(item))] for item in report.advice(row)],
+        "facts": _facts(row, words),
+        "checks": _checks(row, words),
+        "blame": _blame(row, words),
+        "command": _plain(rerun_command(report.comparison.info, row)),
+        "sides": [
+            {
+                "wall": _thinned(side.samples_ns),
+                "gpu": _thinned(gpu_samples(side)),
+                "kernels": _kernels(side),
+                "log": printable_lines(side.log) if side.log else None,
+                "file": _plain(side.log_file),
+                "link": report.options.link(side.log_file),
+            }
+            for side in row.sides
+        ],
+    }
 
-    def stored(text: str) -> int:
-        return places.setdefault(text, len(places))
 
-    def table(lines: Sequence[Sequence[str]]) -> list[list[int]]:
-        return [[stored(cell) for cell in line] for line in lines]
+def _plain(text: str | None) -> str | None:
+    return None if text is None else printable(text, MAX_CELL)
 
-    def plain(text: str | None) -> int | None:
-        return None if text is None else stored(printable(text, MAX_CELL))
 
-    rows = [
-        {
-            "remarks": [plain(text) for text in remarks(row)],
-            "advice": [[stored(item.rule), plain(words.advice(item))] for item in report.advice(row)],
-            "facts": table(_facts(row, words)),
-            "checks": table(_checks(row, words)),
-            "blame": plain(_blame(row, words)),
-            "command": plain(rerun_command(report.comparison.info, row)),
-            "sides": [
-                {
-                    "wall": _thinned(side.samples_ns),
-                    "gpu": _thinned(gpu_samples(side)),
-                    "kernels": table(_kernels(side)),
-                    "log": stored(printable_lines(side.log)) if side.log else None,
-                    "file": plain(side.log_file),
-                    "link": plain(report.options.link(side.log_file)),
-                }
-                for side in row.sides
-            ],
-        }
-        for row in report.rows
-    ]
-    return {"rows": rows, "texts": list(places)}
+def _roof(machine: Machine) -> dict[str, Any] | None:
+    if machine.ceilings is None:
+        return None
+    return {
+        "name": label(f"{machine.hardware} ({machine.host}, {machine.device})"),
+        "gflops": {dtype: _short(peak) for dtype, peak in machine.ceilings.gflops.items()},
+        "gbs": _short(machine.ceilings.gbs),
+    }
 
 
 def _timing(row: Row, metric: Metric, words: Words) -> dict[str, Any]:
@@ -141,15 +133,15 @@ def _short(value: float | None) -> float | None:
 
 
 def _thinned(samples: Sequence[float]) -> list[int]:
-    ordered = sorted(ns for ns in samples if positive(ns))
+    ordered = sorted([ns for ns in samples if 1 <= ns < math.inf])
     if len(ordered) > MAX_SAMPLES:
         step = (len(ordered) - 1) / (MAX_SAMPLES - 1)
         ordered = [ordered[round(index * step)] for index in range(MAX_SAMPLES)]
-    return [max(1, round(ns)) for ns in ordered]
+    return list(map(round, ordered))
 
 
 _FACTS: dict[str, Callable[[Measurement], str | None]] = {
-    "Call": lambda side: side.call and printable(side.call, MAX_CELL),
+    "Call": lambda side: _plain(side.call),
     "Rounds": lambda side: f"{len(side.samples_ns):,}" if side.samples_ns else None,
     "Calls in a round": lambda side: f"{side.calls_per_sample:,}" if side.calls_per_sample else None,
     "First call": lambda side: duration(side.first_call_ns),
@@ -202,7 +194,7 @@ def _blame(row: Row, words: Words) -> str | None:
 
 
 def _kernels(side: Measurement) -> list[list[str]]:
-    activities = sorted(side.profiled.activities if side.profiled else (), key=lambda item: -item.ns)
+    activities = longest_first(side)
     total = positive(sum(item.ns for item in activities))
     return [
         [

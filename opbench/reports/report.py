@@ -22,6 +22,7 @@ from opbench.results.summary import (
     summarise,
 )
 from opbench.results.weights import Loss, ModelTime, losses, model_times
+from opbench.terms import Agreement
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,15 @@ class Report:
         return Report(replace(whole, rows=rows, warnings=(*whole.warnings, note)), self.options, changes)
 
     def gains(self, summary: Summary) -> list[tuple[Row, Metric]]:
-        """Where the subject is better, the lowest ratio first."""
+        """Where the subject is better, the lowest ratio first. A result that differs is no gain."""
         found = []
         for row in summary.rows:
             better = [metric for metric in Metric if outcome(row, metric) is Outcome.BETTER]
-            if better and (ratio := fair_ratio(row, better[0])):
+            if (
+                better
+                and row.accuracy.verdict is not Agreement.MISMATCH
+                and (ratio := fair_ratio(row, better[0]))
+            ):
                 found.append((ratio, row, better[0]))
         return [(row, metric) for _, row, metric in sorted(found, key=lambda gain: gain[0])]
 

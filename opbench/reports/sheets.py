@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from openpyxl import Workbook
+from openpyxl.cell import Cell
 from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
+from openpyxl.styles.cell_style import StyleArray
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.hyperlink import Hyperlink
 from openpyxl.worksheet.properties import PageSetupProperties
@@ -20,6 +22,7 @@ from opbench.units import printable
 
 MAX_ROWS = 1_048_576
 _MAX_WIDTH = 60
+_MAX_LINES = 16
 _LINE_HEIGHT = 15
 _FORMATS = {
     Quantity.TIME: "#,##0.00",
@@ -44,6 +47,8 @@ _LOOKS = {
     "heading": _Look(_NAVY, bold=True, size=13),
     "header": _Look("FFFFFF", _NAVY, bold=True, wrap=True),
     "strong": _Look(bold=True),
+    "alarm": _Look("9C1C10", bold=True),
+    "drawing": _Look(_NAVY),
     "quiet": _Look("595959"),
     "wrapped": _Look(wrap=True),
     "good": _Look("0B5D3B", "D5F0E0"),
@@ -78,7 +83,7 @@ class Sheet:
         self.row = 0
         """The last row written."""
         self._book = book
-        self._styles: dict[tuple[str | None, str, bool], str] = {}
+        self._styles: dict[tuple[str | None, str, bool], StyleArray] = {}
         self._widths: dict[int, float] = {}
         self.cells.page_setup.orientation = "landscape"
         self.cells.page_setup.fitToHeight = 0
@@ -109,6 +114,8 @@ class Sheet:
         for column, entry in enumerate(entries, 1):
             if entry.value is not None:
                 self._widen(column, self._put(column, entry))
+            if entry.look == "wrapped" and isinstance(entry.value, str):
+                self._heighten(entry.value)
 
     def table(self, names: Sequence[str], lines: Iterable[Iterable[Entry]]) -> None:
         """A whole sheet: one header, frozen with the first column, and a filter."""
@@ -127,6 +134,11 @@ class Sheet:
             self._widths[column] = width
             self.cells.column_dimensions[get_column_letter(column)].width = min(width * 1.1 + 2, _MAX_WIDTH)
 
+    def _heighten(self, text: str) -> None:
+        lines = sum(1 + cell_len(line) // _MAX_WIDTH for line in text[-MAX_CELL:].split("\n"))
+        row = self.cells.row_dimensions[self.row]
+        row.height = max(row.height or 0, min(lines, _MAX_LINES) * _LINE_HEIGHT)
+
     def _put(self, column: int, entry: Entry) -> int:
         """Write a cell, and say how many characters it shows."""
         value, quantity, look, link = entry
@@ -134,8 +146,9 @@ class Sheet:
         pattern = "General"
         if isinstance(value, int | float) and math.isfinite(value):
             cell.value = number = value / 1000 if quantity is Quantity.TIME else value
-            pattern = _FORMATS.get(quantity, "#,##0")
-            width = 9 if quantity is Quantity.DIFFERENCE else len(f"{number:,.0f}") + 4
+            # The suffix keeps a number off the text in the next cell.
+            pattern = (_FORMATS.get(quantity) or ("#,##0.00" if value % 1 else "#,##0")) + "_)_)"
+            width = 10 if quantity is Quantity.DIFFERENCE else len(f"{number:,.0f}") + 5
         else:
             text = printable_lines(str(value)) if look == "wrapped" else printable(str(value), MAX_CELL)
             # Excel would read _x0041_ as the letter A.
@@ -144,21 +157,25 @@ class Sheet:
             cell.data_type = "s"
             width = len(text) if text.isascii() else cell_len(text[:_MAX_WIDTH])
         if look or link or pattern != "General":
-            cell.style = self._style(look, pattern, link is not None)
+            # The public `style` searches for the name each time, which slows a large workbook by a tenth.
+            cell._style = self._style(look, pattern, link is not None)  # type: ignore[union-attr]
         if link and link.startswith("#"):
             cell.hyperlink = Hyperlink(cell.coordinate, location=link[1:])
         elif link:
             cell.hyperlink = link
         return width
 
-    def _style(self, name: str | None, pattern: str, linked: bool) -> str:
+    def _style(self, name: str | None, pattern: str, linked: bool) -> StyleArray:
         key = (name, pattern, linked)
         if key not in self._styles:
-            self._styles[key] = title = f"opbench {name or 'plain'} {pattern}" + " link" * linked
+            title = f"opbench {name or 'plain'} {pattern}" + " link" * linked
             if title not in self._book.named_styles:
                 self._book.add_named_style(
                     _named_style(title, _LOOKS[name] if name else None, pattern, linked)
                 )
+            model = Cell(self.cells, 1, 1)
+            model.style = title
+            self._styles[key] = model._style  # type: ignore[attr-defined]
         return self._styles[key]
 
 

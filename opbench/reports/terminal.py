@@ -73,7 +73,9 @@ def _lines(
     paired = summary.pair.baseline is not None
     checked = any(row.accuracy.verdict is not Agreement.UNCHECKED for row in summary.rows)
     rated = not paired and bool(metrics)
-    with_status = not (paired and metrics) and (not checked or set(summary.statuses) != {Status.OK})
+    with_status = not (paired and metrics) and (
+        set(summary.statuses) != {Status.OK} or not (checked or rated)
+    )
 
     header = ["case"] if names_apart else ["case", "direction"]
     header += ["time"] if metrics_apart else []

@@ -1,6 +1,8 @@
 """Writing a comparison in each format."""
 
-from collections.abc import Iterable
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -67,7 +69,8 @@ def write_report(report: Report, folder: Path, formats: Iterable[str] = DEFAULT_
 
 def render(report: Report, name: str) -> bytes:
     _, module, function = FORMATS[name]
-    content: str | bytes = getattr(import_module(f"{__package__}.{module}"), function)(report)
+    with _collector_paused():
+        content: str | bytes = getattr(import_module(f"{__package__}.{module}"), function)(report)
     return content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
 
 
@@ -80,3 +83,15 @@ def parse_formats(names: Iterable[str]) -> list[str]:
             raise unknown("format", text, [*FORMATS, "all"])
         found += FORMATS if name == "all" else [name]
     return list(dict.fromkeys(found))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large report makes millions of objects that all stay alive, so looking for garbage wastes time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -104,9 +104,8 @@ function ratioChart(rows, metric, width) {
   const title = t("{subject} against {baseline}", { subject, baseline });
   return card(
     null,
-    `${t("Ratios")}: ${title}`,
+    [`${t("Ratios")}: ${title} `, el("span", { class: "quiet" }, data.terms[metric])],
     [
-      `${data.terms[metric]}. `,
       t("Lines are 95% intervals, and the band is within 5% of equal."),
       many && ` ${t("The bars count all {count} rows.", { count: count(rated.length) })}`,
     ],
@@ -169,7 +168,7 @@ function sweepCharts(rows, metric, width) {
       plot(panelWidth(width, 330), 210, sizes, times, [sizeTick, timeTick], t("Size of the inputs"), series));
   };
   const more = sweeps.length > MAX_PANELS && ` ${t("Filter to see the other {count}.", { count: count(sweeps.length - MAX_PANELS) })}`;
-  return card("sweeps", t("Time against size"), [`${data.terms[metric]}.`, more],
+  return card("sweeps", [t("Time against size"), " ", el("span", { class: "quiet" }, data.terms[metric])], more,
     el("div", { class: "columns" }, sweeps.slice(0, MAX_PANELS).map(panel)));
 }
 

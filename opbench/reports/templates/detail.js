@@ -2,6 +2,16 @@
 
 let details;
 
+async function detailsOf({ index }) {
+  details ??= JSON.parse(byId("details").textContent);
+  let batch = details.batches[Math.floor(index / details.size)];
+  if (typeof batch === "string") {
+    const packed = new Response(Uint8Array.from(atob(batch), (character) => character.charCodeAt(0)));
+    batch = await new Response(packed.body.pipeThrough(new DecompressionStream("deflate"))).json();
+  }
+  return batch[index % details.size];
+}
+
 function plainTable(kind, header, lines, numbers = []) {
   const cell = (tag) => (content, index) => el(tag, { class: numbers.includes(index) ? "number" : null }, content);
   return el("table", { class: kind },
@@ -30,12 +40,9 @@ function timesTable(row, names) {
   return metrics.length > 0 && el("div", { class: "scroll" }, plainTable(null, header, metrics.map(line), [1, 2, 3, 4]));
 }
 
-function showCase(row) {
-  details ??= JSON.parse(byId("details").textContent);
-  const { texts } = details;
-  const found = details.rows[row.index];
+async function showCase(row) {
+  const found = await detailsOf(row);
   const names = data.pairs[row.pair];
-  const read = (lines) => lines.map((line) => line.map((place) => texts[place]));
   const dialog = byId("detail");
   const body = el("div");
   dialog.replaceChildren(
@@ -58,26 +65,26 @@ function showCase(row) {
   };
   const kernels = (side, index) => el("div", {}, plainTable(
     "kernels", [names[index], t("Count"), t("Time"), t("Share")],
-    read(side.kernels).map(([name, ...rest]) => [el("code", {}, name), ...rest]), [1, 2, 3]));
+    side.kernels.map(([name, ...rest]) => [el("code", {}, name), ...rest]), [1, 2, 3]));
   const log = (side, index) => (side.log !== null || side.link !== null) && [
     el("h3", {}, `${t("Log")}: ${names[index]} `,
-      side.file !== null && el("a", { class: "quiet", href: texts[side.link], rel: "noreferrer" }, texts[side.file])),
-    side.log !== null && el("pre", { tabindex: 0 }, texts[side.log]),
+      side.file !== null && el("a", { class: "quiet", href: side.link, rel: "noreferrer" }, side.file)),
+    side.log !== null && el("pre", { tabindex: 0 }, side.log),
   ];
   const checks = [t("Tensor"), t("Result"), t("Largest difference"), t("Scaled error (eps)"), t("Limit"), t("Note")];
   fill(body, {}, [
     row.parameters && el("pre", {}, row.parameters),
     timesTable(row, names),
-    found.remarks.map((place) => el("p", { class: "name" }, texts[place])),
-    read(found.advice).map(([rule, advice]) => el("p", { class: "advice" }, el("strong", {}, rule), " · ", advice)),
+    found.remarks.map((remark) => el("p", { class: "name" }, remark)),
+    found.advice.map(([rule, advice]) => el("p", { class: "advice" }, el("strong", {}, rule), " · ", advice)),
     found.sides.map(log),
     data.metrics.map(distribution),
     found.sides.some((side) => side.kernels.length) &&
       [el("h3", {}, t("Kernels")), el("div", { class: "columns wide" }, found.sides.map(kernels))],
-    found.facts.length > 0 && [el("h3", {}, t("Sides")), plainTable("facts", [t("Item"), ...names], read(found.facts))],
+    found.facts.length > 0 && [el("h3", {}, t("Sides")), plainTable("facts", [t("Item"), ...names], found.facts)],
     names.length > 1 && el("h3", {}, `${t("Accuracy")}: ${row.agreement}`),
-    found.checks.length > 0 && el("div", { class: "scroll" }, plainTable(null, checks, read(found.checks), [2, 3, 4])),
-    found.blame !== null && el("p", {}, texts[found.blame]),
-    found.command !== null && commandBlock(texts[found.command]),
+    found.checks.length > 0 && el("div", { class: "scroll" }, plainTable(null, checks, found.checks, [2, 3, 4])),
+    found.blame !== null && el("p", {}, found.blame),
+    found.command !== null && commandBlock(found.command),
   ]);
 }

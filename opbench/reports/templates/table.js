@@ -22,47 +22,52 @@ const FILTERS = {
   advice: [t("Advice"), (row) => row.advice],
 };
 
+function verdictColumn(metric) {
+  return {
+    key: `${metric}-verdict`,
+    name: metric === "gpu" ? t("GPU verdict") : t("Verdict"),
+    by: (row) => row[metric].ratio[0],
+    cell: (row) => marked(row[metric].outcome, row[metric].text[4]),
+  };
+}
+
 function timeColumns(metric) {
   const prefix = metric === "gpu" ? "GPU " : "";
   const time = (side) => {
     const names = new Set(data.pairs.map((pair) => pair[side]));
     const name = names.size === 1 ? cut([...names][0], 20) : side ? t("Baseline") : t("Subject");
-    return { key: `${metric}${side}`, name: prefix + name, kind: "number", by: (row) => row[metric].ns[side], cell: (row) => row[metric].text[side] };
+    return { key: `${metric}${side}`, name: prefix + name, kind: paired ? "number extra" : "number", by: (row) => row[metric].ns[side], cell: (row) => row[metric].text[side] };
   };
   if (!paired) return [time(0)];
   const by = (row) => row[metric].ratio[0];
   const ratio = ({ [metric]: { text: words } }) => [words[2], words[3] !== "-" && el("span", { class: "note" }, ` (${words[3]})`)];
-  const order = Object.keys(data.marks);
   return [
     time(0),
     time(1),
-    { key: `${metric}-ratio`, name: metric === "gpu" ? t("GPU ratio") : t("Ratio"), kind: "number", by, cell: ratio },
-    {
-      key: `${metric}-verdict`,
-      name: metric === "gpu" ? t("GPU verdict") : t("Verdict"),
-      by: (row) => order.indexOf(row[metric].outcome),
-      cell: (row) => marked(row[metric].outcome, row[metric].text[4]),
-    },
+    { key: `${metric}-ratio`, name: metric === "gpu" ? t("GPU ratio") : t("Ratio"), kind: "number extra", by, cell: ratio },
+    verdictColumn(metric),
+    ...data.metrics.filter((other) => other !== metric).map((other) => ({ ...verdictColumn(other), kind: "extra" })),
   ];
 }
 
+// A narrow screen drops the "extra" columns, whose figures are still in each case.
 function makeColumns() {
-  const plain = (key, name, by) => ({ key, name, kind: "whole", by, cell: by });
+  const plain = (key, name, by, kind = "whole") => ({ key, name, kind, by, cell: by });
   const varies = (value) => data.rows.some((row) => value(row) !== value(data.rows[0]));
   const link = (row) => el("a", { class: "name", href: caseAddress(row), title: cut(row.parameters, 300) }, cut(row.name, 120));
   const agreement = (row) => el("span", { class: `tone ${row.accuracy}` }, row.accuracy === "mismatch" && "≠ ", row.agreement);
   return [
     { key: "case", name: t("Case"), by: (row) => row.name, cell: link },
     plain("direction", t("Direction"), (row) => data.terms[row.direction]),
-    varies((row) => row.dtype) && plain("dtype", t("Dtype"), (row) => row.dtype),
+    varies((row) => row.dtype) && plain("dtype", t("Dtype"), (row) => row.dtype, "extra"),
     data.pairs.length > 1 && plain("pair", t("Sides"), (row) => cut(data.pairs[row.pair].join(" / "), 40)),
     ...(metricInUse() ? timeColumns(metricInUse()) : []),
     !(paired && metricInUse()) && plain("status", t("Status"), (row) => data.terms[row.status]),
     data.rows.some((row) => row.lost) &&
-      { key: "lost", name: t("Time lost"), kind: "number", by: (row) => row.lost?.[0], cell: (row) => row.lost?.[1] },
+      { key: "lost", name: t("Time lost"), kind: "number extra", by: (row) => row.lost?.[0], cell: (row) => row.lost?.[1] },
     paired && { key: "accuracy", name: t("Accuracy"), by: (row) => row.accuracy, cell: agreement },
     data.rows.some((row) => row.advice.length) && {
-      key: "advice", name: t("Advice"), by: (row) => row.advice[0],
+      key: "advice", name: t("Advice"), kind: "extra", by: (row) => row.advice[0],
       cell: (row) => row.advice.map((rule) => el("span", { class: "tag" }, rule)),
     },
   ].filter(Boolean);
@@ -91,7 +96,7 @@ function drawTable() {
   const rows = column ? sorted(shown, column.by, order.startsWith("-") ? -1 : 1) : shown;
   const header = ({ key, name, kind }) => {
     const onclick = () => {
-      const [first, second] = kind === "number" ? [`-${key}`, key] : [key, `-${key}`];
+      const [first, second] = kind?.includes("number") ? [`-${key}`, key] : [key, `-${key}`];
       address.set({ sort: order === first ? second : first });
       drawTable();
       byId(`sort-${key}`).focus();

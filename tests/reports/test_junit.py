@@ -1,0 +1,31 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from opbench.reports.junit import render_junit
+from opbench.reports.options import ReportOptions
+from opbench.reports.report import Report
+from opbench.results.comparison import compare_sides
+from tests.builders import degenerate_runs, varied_run
+
+
+def suites(run, **options):
+    return ElementTree.fromstring(render_junit(Report(compare_sides(run), ReportOptions(**options))))
+
+
+def test_each_trouble_has_its_element_and_its_reason():
+    root = suites(varied_run())
+    assert root.attrib == {"name": "opbench", "tests": "14", "failures": "1", "errors": "1", "skipped": "1"}
+    assert "scaled error 3,334" in root.find(".//*[@name='gelu/half forward']/failure").get("message")
+    assert "Segmentation fault" in root.find(".//*[@name='lstm/long forward']/error").text
+    assert "torchvision" in root.find(".//*[@name='roi_align/boxes forward']/skipped").get("message")
+
+
+@pytest.mark.parametrize(("gates", "failures"), [((), 0), (("worse",), 4), (("worse", "mismatch"), 5)])
+def test_the_conditions_choose_what_fails(gates, failures):
+    assert len(suites(varied_run(), gates=gates).findall(".//failure")) == failures
+
+
+def test_a_case_is_a_different_test_against_each_baseline():
+    tests = suites(degenerate_runs()["three sides"]).iter("testcase")
+    assert [test.get("classname") for test in tests] == ["cpu.paddle_vs_torch.relu", "cpu.paddle_vs_jax.relu"]

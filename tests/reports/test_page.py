@@ -1,0 +1,212 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from opbench.reports.options import ReportOptions
+from opbench.reports.page import render_html
+from opbench.reports.report import Report
+from opbench.results.comparison import compare_sides
+from opbench.units import printable
+from tests.builders import AWKWARD_TEXTS, awkward_run, degenerate_runs, pair, run, varied_changes, varied_run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Open a run's page. The test fails on any console message, script error or request."""
+    complaints, pages = [], []
+    path = tmp_path / "report.html"
+
+    def opened(measured, options=None, changes=None, at="", **context):
+        report = Report(compare_sides(measured), options or ReportOptions(), changes)
+        path.write_text(render_html(report), encoding="utf-8")
+        pages.append(page := browser.new_page(**context))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
+        page.goto(path.as_uri() + at)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert complaints == []
+
+
+def names(page):
+    return page.locator("#table tbody a")
+
+
+def test_the_first_screen_says_who_is_faster_where_and_whether_results_agree(show):
+    page = show(varied_run(), viewport={"width": 1280, "height": 720})
+    for text in (
+        "paddle is 1.13x slower than torch",
+        "3.60x slower",
+        "2.00x faster",
+        "Results differ in 1 of 12",
+        "CPU forward float32",
+    ):
+        expect(page.get_by_text(text).first).to_be_in_viewport()
+
+
+def test_sorting_keeps_missing_values_last(show):
+    page = show(varied_run())
+    page.click("#sort-wall-ratio")
+    expect(names(page).first).to_have_text("conv2d/stem")
+    page.keyboard.press("Enter")
+    expect(names(page).first).to_have_text("transpose/nchw")
+    expect(names(page).last).to_have_text("lstm/long")
+    page.click("#sort-case")
+    assert [name for name in names(page).all_inner_texts() if "matmul" in name] == [
+        f"matmul/square[n={n}]" for n in (16, 64, 256, 1024)
+    ]
+
+
+def test_filters_narrow_the_table_and_the_charts_and_live_in_the_address(show):
+    page = show(varied_run())
+    page.fill("[name=q]", "MATMUL float32")
+    page.select_option("[name=show]", "worse")
+    page.reload()
+    expect(names(page)).to_have_text(["matmul/square[n=16]", "matmul/square[n=64]"])
+    expect(page.locator("#charts .mark.worse")).to_have_count(2)
+    expect(page.locator("#charts .mark.better")).to_have_count(0)
+    page.get_by_role("button", name="Clear").click()
+    expect(names(page)).to_have_count(14)
+
+
+def test_counts_in_the_summary_lead_to_their_rows(show):
+    page = show(varied_run("gpu:0"))
+    for text, count in (("3 worse", 3), ("1 inconclusive", 1), ("Results differ", 1), ("failed to run", 1)):
+        page.get_by_role("link", name=text).first.click()
+        expect(names(page)).to_have_count(count)
+        expect(names(page).first).to_be_in_viewport()
+
+
+def test_charts_place_points_on_a_log_scale(show):
+    page = show(
+        run(pair("a/x", 400, 100), pair("b/x", 200, 100), pair("c/x", 100, 100), pair("d/x", 25, 100))
+    )
+    boxes = [mark.bounding_box() for mark in page.locator("#charts .mark").all()]
+    four, two, one, quarter = (box["x"] + box["width"] / 2 for box in boxes)
+    assert (four - two, (one - quarter) / 2) == pytest.approx((two - one,) * 2, abs=1)
+    assert four > one
+
+
+def test_sweeps_and_the_roofline_are_drawn_only_with_their_data(show):
+    page = show(varied_run())
+    expect(page.locator("#sweeps .mark")).to_have_count(8)
+    expect(page.locator("#roofline .roof")).to_have_count(2)
+    bare = show(run(*varied_run().results[:2], ceilings=None))
+    expect(bare.locator("#sweeps, #roofline")).to_have_count(0)
+
+
+def test_a_case_opens_and_closes_by_keyboard(show):
+    page = show(varied_run("gpu:0"))
+    page.keyboard.press("/")
+    page.keyboard.type("conv2d")
+    names(page).first.focus()
+    page.keyboard.press("Enter")
+    for text in (
+        "x=float32[",
+        "paddle.op(x)",
+        "sm80_xmma_fprop",
+        "torch_kernel",
+        "hidden-copy",
+        "Scaled error",
+        "opbench run configs/example.json -k",
+    ):
+        expect(page.locator("#detail")).to_contain_text(text)
+    expect(page.locator("#detail svg .mark")).to_have_count(36)
+    page.keyboard.press("Escape")
+    expect(names(page).first).to_be_focused()
+    page.wait_for_url("**#q=conv2d")
+
+
+def test_a_link_opens_a_failure_with_its_log(show):
+    page = show(varied_run(), ReportOptions(url_prefix="https://example.com/night"), at="#case=13")
+    expect(page.locator("#detail")).to_contain_text("Segmentation fault")
+    expect(page.locator("#detail a")).to_have_attribute(
+        "href", "https://example.com/night/logs/paddle%201.log"
+    )
+
+
+@pytest.mark.parametrize(
+    "address", ["#case=999", "#case=length", "#sort=x&metric=x&pair=9&show=constructor", "#q=%"]
+)
+def test_a_stale_address_still_shows_the_table(show, address):
+    page = show(varied_run(), at=address)
+    expect(page.locator("#count")).to_contain_text("of 14 rows")
+    expect(page.locator("#detail")).to_be_hidden()
+
+
+def test_a_long_table_grows_on_request_and_its_last_case_opens(show):
+    page = show(run(*(pair(f"relu/{number}", 100 + number, 200) for number in range(250))))
+    expect(names(page)).to_have_count(100)
+    expect(page.locator("#charts")).to_contain_text("and 220 between")
+    page.click("#more")
+    names(page).last.click()
+    expect(page.locator("#detail")).to_contain_text("349 ns")
+
+
+def test_awkward_text_stays_text(show):
+    page = show(awkward_run(), ReportOptions(url_prefix="https://example.com"))
+    assert names(page).all_text_contents()[::2] == [printable(text) for text in AWKWARD_TEXTS]
+    for number in (2, 3, 6):
+        names(page).nth(number).click()
+        expect(page.locator("#detail")).to_contain_text(printable(AWKWARD_TEXTS[number // 2]))
+        assert page.evaluate("detail.scrollWidth <= detail.clientWidth")
+        expect(page.locator("b")).to_have_count(0)
+        page.keyboard.press("Escape")
+
+
+@pytest.mark.parametrize("name", degenerate_runs())
+def test_a_run_with_little_to_show_still_works(show, name):
+    measured = degenerate_runs()[name]
+    page = show(measured)
+    expect(names(page)).to_have_count(len(compare_sides(measured).rows))
+    for link in names(page).all():
+        link.click()
+        expect(page.locator("#detail")).to_contain_text("Run it again")
+        page.keyboard.press("Escape")
+    assert not [
+        word
+        for word in ("undefined", "null", "None", "NaN", "false")
+        if word in page.inner_text("main") + page.text_content("#detail")
+    ]
+
+
+def test_a_narrow_screen_does_not_scroll_sideways_and_still_shows_verdicts(show):
+    page = show(
+        varied_run("gpu:0"), changes=varied_changes(), at="#q=conv2d", viewport={"width": 375, "height": 700}
+    )
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    expect(page.locator("#table").get_by_text("3.60x slower")).to_be_in_viewport(ratio=1)
+
+
+def test_dark_follows_the_system_and_the_button(show):
+    page = show(varied_run(), color_scheme="dark")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    page.click("#theme")
+    expect(page.locator("html")).to_have_css("color-scheme", "light")
+
+
+def test_the_summary_and_the_rows_show_without_scripts(show):
+    page = show(varied_run(), java_script_enabled=False)
+    assert "1.13x slower" in page.inner_text(".headline")
+    assert page.locator("#table tbody tr").count() == 14
+
+
+def test_what_changed_in_chinese(show):
+    page = show(varied_run(), ReportOptions("zh"), replace(varied_changes(), notes=("a slow night",)))
+    for text in ("性能下降", "2026-02-27", "0.9 → 1.0", "a slow night"):
+        expect(page.locator("#changes")).to_contain_text(text)
+    expect(page.locator("#changes .trend .step")).to_have_count(1)
+    page.locator("#changes").get_by_role("link", name="conv2d/stem").click()
+    expect(page.locator("#detail")).to_contain_text("重跑命令")

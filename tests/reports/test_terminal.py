@@ -1,0 +1,70 @@
+import io
+
+import pytest
+from rich.cells import cell_len
+from rich.console import Console
+
+from opbench.reports.terminal import print_comparison
+from opbench.results.comparison import compare_sides
+from tests.builders import degenerate_runs, pair, run, varied_run
+
+
+def printed(measured, width=120, encoding="utf-8"):
+    out = io.TextIOWrapper(io.BytesIO(), encoding)
+    print_comparison(compare_sides(measured), Console(file=out, width=width))
+    out.seek(0)
+    return out.read()
+
+
+def words(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu:0"])
+@pytest.mark.parametrize("width", [80, 120, 200])
+def test_the_table_fits_and_loses_nothing(device, width):
+    text = printed(varied_run(device), width)
+    assert max(map(cell_len, text.splitlines())) <= width
+    assert any("3.60 ms 1.00 ms 3.60 3.60–3.60 3.60x slower" in line for line in words(text))
+    assert "matmul/square[n=1024]" in text
+    assert ("GPU" in text) == (device != "cpu")
+
+
+def test_reasons_and_the_summary_follow_the_table():
+    lines = words(printed(varied_run()))
+    for line in (
+        "crashed lstm/long (forward): paddle: killed by SIGSEGV",
+        "MISMATCH gelu/half (forward): against torch, out: scaled error 3,334 is over the limit of 1,000",
+        "On average, paddle is 1.13x slower than torch in wall time.",
+        "Results differ in 1 of 12 checks.",
+    ):
+        assert line in lines
+    assert [line for line in lines if "differentiate" in line or "skipped" in line] == [
+        "Cases with nothing to differentiate, and so no backward row: 1."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "first"),
+    [
+        (
+            "one side",
+            "case direction paddle GPU paddle GFLOP/s GB/s",
+            "relu/small forward 10.0 µs 5.00 µs 20.0 4.00",
+        ),
+        ("accuracy only", "case direction accuracy", "relu/a forward match"),
+        ("all failed", "case direction status", "relu/a forward error"),
+    ],
+)
+def test_only_columns_with_something_in_them(name, header, first):
+    assert words(printed(degenerate_runs()[name]))[:2] == [header, first]
+
+
+def test_markup_stays_text_and_columns_line_up_after_chinese():
+    lines = printed(run(pair("relu/[red]卷积", 100, 100), pair("relu/b", 100, 100))).splitlines()
+    assert lines[1].startswith("relu/[red]卷积")
+    assert cell_len(lines[1]) == cell_len(lines[2])
+
+
+def test_a_terminal_without_unicode_still_gets_the_table():
+    assert "3.60x slower" in printed(varied_run(), encoding="ascii")

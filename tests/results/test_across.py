@@ -1,0 +1,93 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from opbench.results.across import UNPAIRED, compare_runs, unpaired_ratio
+from opbench.results.summary import summarise
+from opbench.terms import Origin, Verdict
+from tests.builders import case, pair, result, run, side
+
+
+def test_cases_match_by_identity_and_sides_by_label():
+    a = run(pair(case("relu/new_name", (8,)), 300, 100), pair(case("relu/same_name", (1,)), 1, 1))
+    b = run(
+        pair(case("relu/same_name", (2,)), 1, 1),
+        result(case("relu/old_name", (8,)), side("torch", 100), side("paddle", 100)),
+    )
+    comparison = compare_runs(a, b)
+    found = [
+        (row.case.name, row.subject.side, row.baseline.side, row.wall.ratio, row.wall.verdict)
+        for row in comparison.rows
+    ]
+    assert found == [
+        ("relu/new_name", "A:paddle", "B:paddle", 3, Verdict.WORSE),
+        ("relu/new_name", "A:torch", "B:torch", 1, Verdict.EQUAL),
+    ]
+    assert len(summarise(comparison.rows)) == 2
+    assert comparison.warnings == (
+        "Left out: 1 case that only run A has.",
+        "Left out: 1 case that only run B has.",
+        UNPAIRED,
+    )
+
+
+@pytest.mark.parametrize(
+    ("difference", "warning"),
+    [
+        ({"hardware": "Other CPU"}, "hardware: Example CPU in A, Other CPU in B"),
+        ({"version": "2.0"}, "the version of torch: 1.0 in A, 2.0 in B"),
+        ({"threads": 4}, "threads: 1 in A, 4 in B"),
+        ({"tf32": True}, "tf32: False in A, True in B"),
+    ],
+)
+def test_what_differs_is_named(difference, warning):
+    comparison = compare_runs(run(pair("relu/a", 1, 1)), run(pair("relu/a", 1, 1), **difference))
+    assert f"The runs differ in {warning}." in comparison.warnings
+
+
+def test_hot_is_never_compared_with_cold():
+    measured = result("relu/a", side("paddle", 100, kernels={"k": 50}))
+    (row,) = compare_runs(run(measured), run(measured, cache="cold")).rows
+    assert [(timing.ratio, timing.verdict) for timing in (row.wall, row.gpu)] == [
+        (None, Verdict.INCONCLUSIVE)
+    ] * 2
+
+
+def test_gpu_times_of_different_timers_are_never_compared():
+    a, b = (
+        run(result("relu/a", side("paddle", 100, kernels={"k": 50}, timer=name)))
+        for name in ("nsys", "events")
+    )
+    (row,) = compare_runs(a, b).rows
+    assert (row.wall.ratio, row.gpu.ratio) == (1, None)
+    assert "nsys and events" in row.gpu.reason
+
+
+def test_a_shift_of_every_side_points_to_the_machine():
+    warnings = compare_runs(run(pair("relu/a", 130, 260)), run(pair("relu/a", 100, 200))).warnings
+    assert any("Every side is slower in run A" in text for text in warnings)
+
+
+def test_runs_with_no_label_in_common_compare_their_subjects():
+    comparison = compare_runs(run(result("relu/a", side("new", 50))), run(result("relu/a", side("old", 100))))
+    assert [(row.baseline.side, row.wall.ratio) for row in comparison.rows] == [("B:old", 0.5)]
+    assert "no side label in common" in comparison.warnings[0]
+
+
+def test_an_imported_time_gets_no_interval():
+    measured = side("paddle", 200)
+    imported = replace(measured, samples_ns=(100.0,), origin=Origin.IMPORTED)
+    (row,) = compare_runs(run(result("relu/a", measured)), run(result("relu/a", imported))).rows
+    assert (row.wall.ratio, row.wall.ratio_low, row.wall.reason) == (2, None, "imported, with no interval")
+
+
+@pytest.mark.parametrize(("count", "other_noise"), [(6, 0.1), (30, 0.1), (9, 0.001)])
+def test_the_interval_holds_the_true_ratio_at_least_95_times_in_100(count, other_noise):
+    rng = random.Random(0)
+
+    def drawn(ns, noise):
+        return [ns * rng.lognormvariate(0, noise) for _ in range(count)]
+
+    ratios = [unpaired_ratio(drawn(120, 0.1), drawn(100, other_noise)) for _ in range(2000)]
+    assert sum(ratio.low <= 1.2 <= ratio.high for ratio in ratios) >= 1900
