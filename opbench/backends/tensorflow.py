@@ -18,7 +18,7 @@ class TensorFlowBackend(Backend):
     lacks = re.compile(
         r"^NotImplementedError|^UnimplementedError|Could not find device for node|list of allowed values"
         r"|No registered '|No OpKernel|No gradient defined|gradient registry has no entry|unsupported op"
-        r"|not support|only support|must be a compile-time constant|Could not satisfy (?:explicit )?device",
+        r"|not (?:yet )?support|only support|must be a compile-time constant|Could not satisfy (?:explicit )?device",
         re.I,
     )
 
