@@ -1,10 +1,14 @@
 """The script that a side's interpreter runs. It sees opbench, and nothing else of the parent's."""
 
+import ctypes
 import fcntl
 import importlib.util
 import os
 import signal
 import sys
+
+_QUERY = 0xFFFFFFFF
+_NO_RANDOM_ADDRESSES = 0x40000
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -19,9 +23,23 @@ def _die_with_parent(lifeline: int) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def _main(channel: str, lifeline: str, cores: str) -> None:
+def _fix_addresses() -> None:
+    """Start again without address randomisation, which makes one process a few percent faster than its twin.
+
+    Where the system refuses, as some containers do, the worker goes on as it is.
+    """
+    personality = getattr(ctypes.CDLL(None), "personality", None)
+    if personality and not (current := personality(_QUERY)) & _NO_RANDOM_ADDRESSES:
+        personality(current | _NO_RANDOM_ADDRESSES)
+        if personality(_QUERY) & _NO_RANDOM_ADDRESSES:
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+def _main(channel: str, lifeline: str, cores: str, addresses: str) -> None:
     if sys.version_info[:2] < (3, 10):  # noqa: UP036  A side may name any interpreter.
         sys.exit("opbench needs Python 3.10 or later")
+    if addresses == "fixed":
+        _fix_addresses()
     _die_with_parent(int(lifeline))
     if cores:  # Before any import, since thread pools size themselves by it.
         os.sched_setaffinity(0, map(int, cores.split(",")))

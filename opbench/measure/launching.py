@@ -20,6 +20,8 @@ STEADY = {
     # the other does not. The first is where a long-lived process ends up.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+    # NumPy would mark parts of the heap for huge pages, and tensors that later land there would run faster.
+    "NUMPY_MADVISE_HUGEPAGE": "0",
 }
 """Defaults that the user's own environment overrides."""
 

@@ -1,7 +1,6 @@
 """In a worker: one case, built for this side and ready to call in any direction."""
 
 import math
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from time import perf_counter_ns
@@ -16,6 +15,7 @@ from opbench.cases.model import Case
 from opbench.dtypes import COMPLEX, FLOATS, Array, is_inexact, itemsize
 from opbench.measure import direct_storage
 from opbench.measure.call_text import call_text
+from opbench.measure.heap import Stirrer
 from opbench.measure.messages import Started, Value
 from opbench.ops.calls import Layout, Unsupported, build
 from opbench.ops.context import BuildContext
@@ -25,7 +25,6 @@ from opbench.tensors import flatten
 from opbench.terms import CallKind, Direction
 
 _PLAIN = Layout("plain")
-_MAX_SPACER_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class LoadedCase:
         self._routes: set[str] = set()
         self._outputs: list[tuple[tuple[int, ...], str]] | None = None
         self._incoming: list[tuple[Array, str, Layout]] = []
-        self._spacer: Any = None
+        self._stirrer = Stirrer(seed, max((leaf.array.nbytes for leaf in self._leaves), default=0))
 
     def start(self, direction: Direction, with_values: bool) -> Started:
         """Make the first call in `direction`. Its results are checked, and the same call is timed."""
@@ -117,11 +116,12 @@ class LoadedCase:
             random_source,
         )
 
-    def renew(self) -> None:
+    def renew(self, new_pages: bool) -> None:
         """Put the same values at other addresses, so that no side keeps a lucky or unlucky placement."""
         del self.step
-        self._spacer = self._backend.tensor(np.zeros(random.randrange(1, _MAX_SPACER_BYTES // 4)), "float32")
+        self._stirrer.clear(new_pages)
         self.step = self._bind(*self._tensors())
+        self._stirrer.shift()
 
     def _first_call(self, args: tuple[Any, ...], incoming: list[Any]) -> tuple[Any, int, int]:
         self._backend.wait((args, incoming))
@@ -160,7 +160,10 @@ class LoadedCase:
         return self._args(self._differentiate), incoming
 
     def _args(self, grad: bool) -> tuple[Any, ...]:
-        groups = [[self._tensor(leaf, grad and leaf.grad) for leaf in group] for group in self._operands]
+        groups = []
+        for operands in self._operands:
+            self._stirrer.shift()
+            groups.append([self._tensor(leaf, grad and leaf.grad) for leaf in operands])
         pairs = zip(self._op.inputs, groups, strict=True)
         return tuple(None if not group else group if item.many else group[0] for item, group in pairs)
 

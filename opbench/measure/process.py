@@ -24,6 +24,7 @@ from opbench.measure.worker_log import WorkerLog
 from opbench.results.records import SideInfo
 from opbench.terms import Status
 
+_BOOT = str(Path(__file__).with_name("boot.py"))
 _START_S = 600
 _EXIT_S = 600
 """A profiler exports its report after the worker has ended."""
@@ -72,13 +73,9 @@ class Worker:
             output = self.log.open_pipe()
             python = self.side.python or sys.executable
             cores = ",".join(map(str, self._launch.cores))
-            command = [
-                python,
-                str(Path(__file__).with_name("boot.py")),
-                str(theirs.fileno()),
-                str(lifeline),
-                cores,
-            ]
+            # A profiler follows one program, and the worker fixes its addresses by starting another.
+            addresses = "random" if self._launch.setup.collector else "fixed"
+            command = [python, _BOOT, str(theirs.fileno()), str(lifeline), cores, addresses]
             try:
                 self._process = subprocess.Popen(
                     self._launch.wrap(command),

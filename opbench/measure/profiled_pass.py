@@ -189,6 +189,8 @@ def summarise(timer: str, rounds: Sequence[RangeWork], calls: int, on_gpu: bool)
     busy = [item for item in rounds if item.activities]
     if not on_gpu:
         return seen
+    if stray := sum(item.unattributed for item in rounds):
+        return replace(seen, problem=f"the profiler lost the launches of {stray} of its activities")
     if not busy:
         return replace(seen, problem=_IDLE)
     if len(busy) < len(rounds):

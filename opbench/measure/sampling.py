@@ -3,20 +3,20 @@
 import math
 import random
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from opbench.measure.entrant import Entrant
 from opbench.results.records import Settings
-from opbench.results.statistics import BETTER_AT, FEWEST_SAMPLES, WORSE_AT, estimate, paired_ratio
+from opbench.results.statistics import BETTER_AT, FEWEST_SAMPLES, WORSE_AT, estimate, judge, paired_ratio
+from opbench.terms import Verdict
 
-ROUNDS_A_PLACEMENT = 3
-"""Inputs are allocated anew, and the verdict looked at, after this many rounds."""
-FEWEST_ROUNDS = 18
-CLOSE_CALL_ROUNDS = 48
-"""A difference of under `CLOSE` is measured for this long before it is believed."""
+FEWEST_ROUNDS = 16
+ROUNDS_A_LOOK = 4
 CLOSE = 1.25
-MOST_ROUNDS = 240
+CLOSE_CALL_ROUNDS = 40
+"""A difference of under `CLOSE` is measured for at least this long before it is believed."""
+MOST_ROUNDS = 400
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class Pace:
     block_ns: float
 
 
-CPU_PACE = Pace(warm_up_ns=5e6, block_ns=0.6e6)
+# Noise comes and goes within milliseconds, so the shorter the blocks, the more of it both sides share.
+CPU_PACE = Pace(warm_up_ns=5e6, block_ns=0.4e6)
 # A card needs about 150 ms of work to reach its clocks, and a block must dwarf one synchronisation.
 GPU_PACE = Pace(warm_up_ns=200e6, block_ns=5e6)
 
@@ -60,40 +61,52 @@ def sample(
     """The samples of each side that did not fail. The first entrant is the subject."""
     samples = {label: Samples(calls, []) for label, calls in warm_up(entrants, settings).items()}
     wanted = max((math.ceil((repeat or 0) / side.calls) for side in samples.values()), default=0)
+    # On a CPU every round has buffers of its own, which makes rounds independent, as the interval assumes.
+    # A card would cool down during so many copies.
+    rounds_a_placement = ROUNDS_A_LOOK if settings.device == "gpu" else 1
     begun, rounds = clock(), 0
     while playing := [entrant for entrant in entrants if not entrant.failure]:
-        renew = rounds > 0 and rounds % ROUNDS_A_PLACEMENT == 0
-        spent = clock() - begun
+        series, spent = [samples[entrant.label].ns for entrant in playing], clock() - begun
+        used = max(spent / settings.budget_s, rounds / max(MOST_ROUNDS, wanted))
         if rounds and spent > settings.timeout_s:
             break
-        if rounds >= FEWEST_SAMPLES and spent > settings.budget_s:
+        if rounds >= FEWEST_SAMPLES and used >= 1 and (used >= 2 or not close_call(series)):
             break
-        if renew and rounds >= wanted and settled({e.label: samples[e.label].ns for e in playing}, rounds):
+        if rounds >= max(FEWEST_ROUNDS, wanted) and rounds % ROUNDS_A_LOOK == 0 and settled(series):
             break
         for entrant in rng.sample(playing, len(playing)):
             side = samples[entrant.label]
-            side.ns.append(entrant.ask("sample", side.calls, renew))
+            side.ns.append(entrant.ask("sample", side.calls, rounds % rounds_a_placement == 0))
         rounds += 1
     return {entrant.label: samples[entrant.label] for entrant in playing}
 
 
-def settled(samples: Mapping[str, Sequence[float]], rounds: int) -> bool:
+def settled(series: Sequence[Sequence[float]]) -> bool:
     """Whether more rounds are unlikely to change any verdict."""
-    if rounds < FEWEST_ROUNDS or rounds >= MOST_ROUNDS:
-        return rounds >= MOST_ROUNDS
-    subject, *baselines = samples.values()
+    subject, *baselines = series
     if not baselines:
         alone = estimate(subject)
         return alone.low is not None and alone.high is not None and alone.high <= alone.low * WORSE_AT
+    return all(_settled(subject, baseline) for baseline in baselines)
+
+
+def close_call(series: Sequence[Sequence[float]]) -> bool:
+    """Whether a side would now be called better or worse on doubtful grounds. That earns a second budget."""
+    subject, *baselines = series
     for baseline in baselines:
         ratio = paired_ratio(subject, baseline)
-        if ratio is None or ratio.low is None or ratio.high is None:
-            return False
-        equal = ratio.low > BETTER_AT and ratio.high < WORSE_AT
-        far = ratio.low >= CLOSE or ratio.high <= 1 / CLOSE
-        confirmed = rounds >= CLOSE_CALL_ROUNDS and (ratio.low >= WORSE_AT or ratio.high <= BETTER_AT)
-        # A ratio that sits on a threshold would never leave it, however long it is measured.
-        pinned = rounds >= CLOSE_CALL_ROUNDS and ratio.high <= ratio.low * 1.02
-        if not (equal or far or confirmed or pinned):
-            return False
-    return True
+        if ratio and judge(ratio)[0] in (Verdict.BETTER, Verdict.WORSE) and not _settled(subject, baseline):
+            return True
+    return False
+
+
+def _settled(subject: Sequence[float], baseline: Sequence[float]) -> bool:
+    ratio = paired_ratio(subject, baseline)
+    if ratio is None or ratio.low is None or ratio.high is None:
+        return False
+    equal = ratio.low > BETTER_AT and ratio.high < WORSE_AT
+    far = ratio.low >= CLOSE or ratio.high <= 1 / CLOSE
+    apart = ratio.low >= WORSE_AT or ratio.high <= BETTER_AT
+    # A ratio that sits on a threshold would never leave it, however long it was measured.
+    precise = ratio.high <= ratio.low * 1.03
+    return equal or far or (len(subject) >= CLOSE_CALL_ROUNDS and (apart or precise))

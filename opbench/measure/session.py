@@ -57,7 +57,7 @@ class Session:
 
     def sample(self, calls: int, renew: bool) -> float:
         if renew:
-            self._case.renew()
+            self._case.renew(new_pages=self._watch.absorbs_page_faults)
         return self._watch.sample(self._case.step, calls)
 
     def run_in_range(self, calls: int, name: str) -> float | None:

@@ -3,15 +3,13 @@
 import logging
 import math
 import re
-import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from opbench.errors import OpbenchError, unknown
-from opbench.measure.bench import Bench
 from opbench.measure.cards import visible_cards
+from opbench.measure.checkup import try_side
 from opbench.measure.cores import available_cores
 from opbench.measure.sides import parse_sides
 from opbench.ops.plugins import find_plugins, load_plugins
@@ -130,14 +128,8 @@ def _on_device(settings: Settings, device: str, cluster: bool) -> Settings:
 
 def _every_side_can(settings: Settings) -> bool:
     """A machine with a card may still hold a framework's CPU build."""
-    trial = replace(settings, task=Task.ACCURACY)
-    with (
-        tempfile.TemporaryDirectory(prefix="opbench-") as folder,
-        closing(Bench(trial, 0, Path(folder))) as bench,
-    ):
-        try:
-            bench.open()
-        except OpbenchError as error:
-            _log.warning("Running on the CPU, since not every side can use the GPU: %s", error)
+    for side in settings.sides:
+        if not (found := try_side(side, 0)).works:
+            _log.warning("Running on the CPU, since %s cannot use the GPU: %s", side.label, found.detail)
             return False
     return True

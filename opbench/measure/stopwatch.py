@@ -19,6 +19,8 @@ _GPU_FLUSH_BYTES = 256 * 2**20
 """Several times the L2 cache of any card."""
 _LEAD_IN_BELOW_NS = 50e6
 """A call longer than this gains nothing measurable from what a cache holds when it starts."""
+_MOST_LEAD_INS = 12
+_FEW_FAULTS = 4
 
 
 def block_ns(backend: Backend, step: Step, calls: int) -> int:
@@ -43,6 +45,11 @@ class Stopwatch:
     def reset(self) -> None:
         self._call_ns = 0.0
         self._totals = [0.0, 0.0, 0.0, 0.0]
+
+    @property
+    def absorbs_page_faults(self) -> bool:
+        """Whether there is time before a block for as many untimed calls as new pages need."""
+        return self._call_ns * _MOST_LEAD_INS < _LEAD_IN_BELOW_NS
 
     def warm_up(self, step: Step, ns: float) -> float:
         """Call for at least `ns`, and return the best time per call seen."""
@@ -89,13 +96,21 @@ class Stopwatch:
         return Usage(wall, user, system, waiting if _SCHEDULER.exists() else None, peak)
 
     def _set_caches(self, step: Step, calls: int) -> None:
-        """Empty the caches or else fill them, since the other side has just used them."""
+        """Fill the caches, which the other side has just used. For cold runs, then empty them."""
+        if self._call_ns < _LEAD_IN_BELOW_NS:
+            self._lead_in(step, 1 + calls // 8)
+        self._backend.wait(step.args)
         if self._cold:
             self._flush()
-        elif self._call_ns < _LEAD_IN_BELOW_NS:
-            block_ns(self._backend, step, 1 + calls // 8)
-        else:
-            self._backend.wait(step.args)
+
+    def _lead_in(self, step: Step, calls: int) -> None:
+        """Untimed calls, until the heap has stopped growing: new pages cost far more than the work on them."""
+        spent = 0
+        for _ in range(_MOST_LEAD_INS):
+            before = _page_faults()
+            spent += block_ns(self._backend, step, calls)
+            if _page_faults() - before < _FEW_FAULTS or spent > _LEAD_IN_BELOW_NS:
+                return
 
     @cached_property
     def _flush(self) -> Callable[[], object]:
@@ -114,6 +129,10 @@ def last_cache_bytes() -> int:
         path.read_text().strip() for path in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
     ]
     return max((int(text[:-1]) * 1024 for text in sizes if text.endswith("K")), default=64 * 2**20)
+
+
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 _SCHEDULER = Path("/proc/self/schedstat")

@@ -1,0 +1,37 @@
+"""The few functions that composite layers are made of, so that one formula serves several frameworks."""
+
+from functools import partial
+from typing import Any
+
+from opbench.ops.context import BuildContext
+
+HALVES = ("float16", "bfloat16")
+
+
+def accumulator(dtype: str) -> str:
+    """The dtype in which sums and statistics of `dtype` are kept."""
+    return "float32" if dtype in HALVES else dtype
+
+
+class Primitives:
+    """A framework's own functions under common names. Reductions take the axes as their second argument."""
+
+    def __init__(self, framework: Any, c: BuildContext) -> None:
+        self._name: str = framework.__name__
+        tensorflow, jax = self._name == "tensorflow", self._name == "jax"
+        home = framework.numpy if jax else framework
+        maths = framework.math if tensorflow else home
+        self.sum = framework.reduce_sum if tensorflow else home.sum
+        self.mean = framework.reduce_mean if tensorflow else home.mean
+        keep = {"keepdims" if tensorflow or jax else "keepdim": True}
+        self.kept_sum, self.kept_mean = partial(self.sum, **keep), partial(self.mean, **keep)
+        self.rsqrt = framework.lax.rsqrt if jax else maths.rsqrt
+        self.sqrt, self.log, self.exp, self.abs = maths.sqrt, maths.log, maths.exp, maths.abs
+        self.floor, self.round, self.maximum, self.minimum = home.floor, home.round, home.maximum, home.minimum
+        self.reshape, self.concat, self.stack = home.reshape, home.concat, home.stack
+        self.where, self.einsum = home.where, home.einsum
+        self.cast = home.astype if jax else framework.Tensor.to if self._name == "torch" else home.cast
+        self.dtype, self.wide = c.native_dtype(), c.native_dtype(accumulator(c.dtype))
+
+    def __repr__(self) -> str:
+        return self._name

@@ -1,0 +1,28 @@
+"""A plugin for bench_verdicts.py: variants that call an op ten and eleven times, 10% more of the same work."""
+
+from dataclasses import replace
+
+from opbench.ops.calls import build
+from opbench.ops.registry import catalogue
+from opbench.plugin import variant
+
+
+def repeated(op, framework, times):
+    def builder(module, c):
+        call = build(op.spelling(framework), module, c)
+        function, others = call.function, range(times - 1)
+
+        def run(*args):
+            for _ in others:
+                function(*args)
+            return function(*args)
+
+        return replace(call, function=run)
+
+    return builder
+
+
+for op in catalogue().values():
+    for framework in ("paddle", "torch"):
+        for name, times in (("ten", 10), ("eleven", 11)):
+            variant(op.name, name, framework)(repeated(op, framework, times))
