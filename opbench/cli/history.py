@@ -15,7 +15,7 @@ from opbench.nightly.history import History, open_history
 from opbench.nightly.message import describe
 from opbench.nightly.series import WALL, Setup
 from opbench.nightly.trends import StoredChange, StoredRun, Trend, stored_changes, stored_runs, trends
-from opbench.results.folder import load_run
+from opbench.results.folder import is_run, load_info, load_run
 from opbench.units import MISSING, counted, duration, printable
 
 JSON_FORMAT = 1
@@ -47,9 +47,11 @@ def command(
     """Show the trend of each series in SOURCE: a nightly job's .toml file, an SQLite file
     (history.db by default) or a database's URL.
     """
-    if add != bool(folders):
+    if add != bool(folders) or ("://" not in source and is_run(Path(source))):
         raise click.UsageError("to store run folders, write: opbench history SOURCE --add DIR...")
     settings = load_job(Path(source)).history if source.lower().endswith(".toml") else HistorySettings(source)
+    for folder in folders:
+        load_info(folder)  # A mistyped one should not leave the rest half stored.
     with open_history(settings, create=add) as history:
         if add:
             _add(history, folders)

@@ -22,6 +22,7 @@ from opbench.units import counted, duration, printable, size
 MAX_LISTED = 25
 """Mail readers clip a long body, and the workbook has the rest."""
 
+_MAX_TROUBLES = 5
 _NOUNS = {
     ChangeKind.NEW_FAILURE: ("new failure", "new failures"),
     ChangeKind.NEW_MISMATCH: ("new mismatch", "new mismatches"),
@@ -83,7 +84,7 @@ def describe(change: Change) -> ChangeLine:
 def subject(letter: Letter) -> str:
     parts = ["FAILED"] if letter.problems else []
     if report := letter.report:
-        if report.changes is not None:
+        if report.changes and report.changes.earlier_runs:
             kinds = Counter(change.kind for change in report.changed)
             parts += [f"{count:,} {_NOUNS[kind][count > 1]}" for kind, count in kinds.items()] or [
                 "no changes"
@@ -121,7 +122,7 @@ def body(
         compared=report.changes.earlier_runs if report and report.changes else None,
         changes=[describe(change) for change in changed[:limit]],
         more=max(len(changed) - limit, 0),
-        results=_results(report) if report else [],
+        results=[*_results(report), *_troubles(report)] if report else [],
         notes=[printable(note, 500) for note in notes[:MAX_LISTED]],
         footer=[printable(line, 1000) for line in (*_provenance(letter), *attachments)],
         link=report.options.link(FORMATS["html"].file) if report else None,
@@ -187,6 +188,21 @@ def _results(report: Report) -> list[str]:
         if summary.pair.baseline is not None:
             lines.append(f"{_WORDS.accuracy(summary)}.")
     return lines or ["Nothing was measured."]
+
+
+def _troubles(report: Report) -> list[str]:
+    """The first few rows that fail or differ, whether or not that is news."""
+    lines = [
+        printable(f"{row.case.name}, {_WORDS.term(row.direction)}: {trouble}", 200)
+        for row in report.rows
+        for trouble, holds in (
+            (f"{_WORDS.term(row.status)} ({row.reason})", row.status.failed),
+            (f"differs from {row.accuracy.baseline}", row.accuracy.verdict is Agreement.MISMATCH),
+        )
+        if holds
+    ]
+    rest = len(lines) - _MAX_TROUBLES
+    return lines if rest <= 0 else [*lines[:_MAX_TROUBLES], f"And {rest:,} more that fail or differ."]
 
 
 def _provenance(letter: Letter) -> list[str]:

@@ -98,9 +98,8 @@ def mariadb():
     """Yields the URL of an administrator's connection."""
     with _home() as (home, owner):
         common = ["--no-defaults", f"--datadir={home}/data", "--innodb-log-file-size=8M", f"--tmpdir={home}"]
-        (home / "init.sql").write_text(
-            f"CREATE USER '{USER}'@'{LOOPBACK}' IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO '{USER}'@'{LOOPBACK}';\n"
-        )
+        account = f"'{USER}'@'{LOOPBACK}'"
+        (home / "init.sql").write_text(f"GRANT ALL ON *.* TO {account} IDENTIFIED BY '{PASSWORD}';\n")
         install = [_program("mariadb-install-db"), *common, "--skip-test-db"]
         subprocess.run(install, check=True, capture_output=True, cwd=home, **owner)
         port = free_port()

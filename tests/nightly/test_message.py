@@ -57,6 +57,13 @@ def test_both_bodies_say_what_changed_and_when(kind):
     assert "since 2026-03-01, when 3.0 became 3.1" in text
 
 
+def test_the_body_names_what_fails_even_if_it_always_has():
+    message = received(Letter("ops", None, Report(b.compare_sides(b.varied_run()))))
+    text = message.get_body("plain").get_content()
+    assert "lstm/long, forward: crashed (paddle: killed by SIGSEGV)" in text
+    assert "gelu/half, forward: differs from torch" in text
+
+
 def test_the_body_stays_short():
     message = received(letter(*[replace(SLOWER, reason="x" * 5000)] * 300))
     html = message.get_body("html").get_content()
