@@ -94,7 +94,8 @@ class LoadedCase:
         outputs = [] if forward is None else self._read_outputs(forward)
         gradients = [] if derivative is None else self._read_gradients(backward, derivative)
         kind = self._call.kind
-        if self._moves_nothing(forward, args) and self._moves_nothing(backward, incoming):
+        shared = self._moves_nothing(forward, args) and self._moves_nothing(backward, incoming)
+        if shared and not self._call.in_place:
             kind = CallKind.VIEW
         compile_ns = None
         if self._compiled:  # What doing the same a second time no longer costs.
@@ -165,7 +166,8 @@ class LoadedCase:
             self._stirrer.shift()
             groups.append([self._tensor(leaf, grad and leaf.grad) for leaf in operands])
         pairs = zip(self._op.inputs, groups, strict=True)
-        return tuple(None if not group else group if item.many else group[0] for item, group in pairs)
+        inputs = (None if not group else group if item.many else group[0] for item, group in pairs)
+        return (*inputs, *self._call.extra)
 
     def _tensor(self, leaf: _Operand, grad: bool) -> Any:
         if leaf.file:

@@ -74,6 +74,10 @@ class Call:
     """Views need no label where the backend can see the shared memory."""
     keep: Sequence[int] | None = None
     """Which outputs are the op's, in order, where the framework returns more."""
+    extra: tuple[Any, ...] = ()
+    """Tensors passed after the inputs. A compiler cannot fold an argument, as it could a constant."""
+    in_place: bool = False
+    """It writes into an input and returns it, which is no view although the memory is shared."""
 
 
 Builder = Callable[[Any, BuildContext], Callable[..., Any] | Call]
@@ -110,6 +114,17 @@ def bound(path: str, *same: str, **renamed: str) -> Builder:
 def composite(spelling: Spelling) -> Builder:
     """Label a spelling as put together from several calls."""
     return lambda framework, c: replace(build(spelling, framework, c), kind=CallKind.COMPOSITE)
+
+
+def contiguous(spelling: Spelling) -> Builder:
+    """For a call that may return a view: copy the elements if the case sets the attribute `contiguous`."""
+
+    def builder(framework: Any, c: BuildContext) -> Call:
+        call = build(spelling, framework, c)
+        view = call.function
+        return replace(call, function=lambda *inputs: view(*inputs).contiguous()) if c.contiguous else call
+
+    return builder
 
 
 def refuse(condition: object, reason: str) -> None:

@@ -10,6 +10,7 @@ class Toolkit(Protocol):
     """The part of a backend that builders use."""
 
     device: Any
+    mode: str
 
     def tensor(self, array: Array, dtype: str) -> Any: ...
 
@@ -40,6 +41,7 @@ class BuildContext(Context):
     def __init__(self, context: Context, toolkit: Toolkit, arrays: Mapping[str, Any]) -> None:
         super().__init__(vars(context))
         self.device = toolkit.device
+        self.compiled = toolkit.mode != "eager"
         self._toolkit = toolkit
         self._arrays = arrays
 
