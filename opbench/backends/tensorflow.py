@@ -18,7 +18,8 @@ class TensorFlowBackend(Backend):
     lacks = re.compile(
         r"^NotImplementedError|^UnimplementedError|Could not find device for node|list of allowed values"
         r"|No registered '|No OpKernel|No gradient defined|gradient registry has no entry|unsupported op"
-        r"|not (?:yet )?support|only support|must be a compile-time constant|Could not satisfy (?:explicit )?device",
+        r"|not (?:yet )?support|only support|must be a compile-time constant"
+        r"|Could not satisfy (?:explicit )?device",
         re.I,
     )
 
