@@ -27,7 +27,12 @@ class Primitives:
         self.kept_sum, self.kept_mean = partial(self.sum, **keep), partial(self.mean, **keep)
         self.rsqrt = framework.lax.rsqrt if jax else maths.rsqrt
         self.sqrt, self.log, self.exp, self.abs = maths.sqrt, maths.log, maths.exp, maths.abs
-        self.floor, self.round, self.maximum, self.minimum = home.floor, home.round, home.maximum, home.minimum
+        self.floor, self.round, self.maximum, self.minimum = (
+            home.floor,
+            home.round,
+            home.maximum,
+            home.minimum,
+        )
         self.reshape, self.concat, self.stack = home.reshape, home.concat, home.stack
         self.where, self.einsum = home.where, home.einsum
         self.cast = home.astype if jax else framework.Tensor.to if self._name == "torch" else home.cast

@@ -68,6 +68,8 @@ def averaging(framework: Any, c: BuildContext, out: Sizes) -> Call:
     if framework.__name__ == "tensorflow":
         pool = partial(framework.nn.avg_pool, ksize=kernel, strides=kernel, padding="VALID")
         return for_tensorflow(c, Call(pool))
-    view = whole_shape(c, c.x.shape[0], channels(c), [n for pair in zip(out, kernel, strict=True) for n in pair])
+    view = whole_shape(
+        c, c.x.shape[0], channels(c), [n for pair in zip(out, kernel, strict=True) for n in pair]
+    )
     within = tuple(axis + index + 1 for index, axis in enumerate(spatial_axes(c)))
     return Call(lambda x: x.reshape(view).mean(within), kind=CallKind.COMPOSITE)

@@ -1,0 +1,379 @@
+"""Normalisation layers. A scale, bias or statistic that a config leaves out gets the shape that x implies."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import FLOATS, Array
+from opbench.ops.calls import Builder, Call, Layout, as_dtype, bound, composite, refuse, reshaped
+from opbench.ops.context import BuildContext, Context
+from opbench.ops.domains import uniform
+from opbench.ops.fused_activation import ACT, activated
+from opbench.ops.primitives import HALVES, Primitives, accumulator
+from opbench.ops.registry import op
+from opbench.ops.shapes import axes
+from opbench.ops.spec import Attr, Input, choice, ints, need, required
+from opbench.ops.windows import Sizes, channel_axis, channels, extent, for_torch, is_last, whole_shape
+from opbench.terms import CallKind
+
+_X = Input("x", uniform(-1, 2))  # Off centre, so that a mean left out shows.
+_SCALE = uniform(0.5, 1.5)
+_FORMATS = choice("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC")
+
+
+def _per_channel(c: Context) -> Sizes:
+    return (channels(c),)
+
+
+def _affine(shape: Callable[[Context], Sizes], **fields: Any) -> list[Input]:
+    common = {"optional": True, "shape": shape, **fields}
+    return [Input("weight", _SCALE, **common), Input("bias", **common)]
+
+
+def _need_shapes(c: Context, shape: Sizes, *names: str) -> None:
+    for name in names:
+        spec = getattr(c, name)
+        need(spec is None or spec.shape == shape, f"{name} must be {list(shape)} for x {c.x}, not {spec}.")
+
+
+def _along_channels(c: Context) -> Sizes:
+    return whole_shape(c, 1, -1, [1] * (c.x.ndim - 2))
+
+
+def _standardised(x: Array, over: Sizes, epsilon: float) -> Any:
+    return (x - x.mean(over, keepdims=True)) / np.sqrt(x.var(over, keepdims=True) + epsilon)
+
+
+def _scaled(x: Any, weight: Any, bias: Any) -> Any:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def _scaled_channels(c: Context, x: Array, *vectors: Array | None) -> Any:
+    return _scaled(x, *(None if item is None else item.reshape(_along_channels(c)) for item in vectors))
+
+
+def _broadcastable(c: Context, *names: str) -> dict[str, Layout]:
+    return dict.fromkeys(names, reshaped([-1], _along_channels(c)))
+
+
+def _standardiser(p: Primitives, view: Sizes, over: Sizes, epsilon: float) -> Callable[..., Any]:
+    """For a framework with no such layer. Half precision gets float32 statistics, as kernels give it."""
+
+    def normalise(x: Any, weight: Any, bias: Any) -> Any:
+        wide = p.reshape(p.cast(x, p.wide), view)
+        centred = wide - p.kept_mean(wide, over)
+        y = p.reshape(centred * p.rsqrt(p.kept_mean(centred * centred, over) + epsilon), x.shape)
+        y = y if weight is None else y * p.cast(weight, p.wide)
+        return p.cast(y if bias is None else y + p.cast(bias, p.wide), p.dtype)
+
+    return normalise
+
+
+def _normalized_shape(c: Context) -> Sizes:
+    given = c.x.shape[-1:] if c.normalized_shape is None else c.normalized_shape
+    shape = (given,) if isinstance(given, int) else tuple(given)
+    need(
+        shape and c.x.shape[-len(shape) :] == shape,
+        f"x {c.x} does not end in normalized_shape {list(shape)}.",
+    )
+    return shape
+
+
+def _trailing(c: Context) -> Sizes:
+    return tuple(range(-len(_normalized_shape(c)), 0))
+
+
+def _paddle_layer_norm(paddle: Any, c: Context) -> Call:
+    refuse(c.epsilon > 0.001, "its layer_norm takes an epsilon of 0.001 at most")
+    shape = list(_normalized_shape(c))
+    return Call(
+        lambda x, weight, bias: paddle.nn.functional.layer_norm(x, shape, weight, bias, c.epsilon),
+        dict.fromkeys(["weight", "bias"] * (len(shape) > 1), reshaped(shape, [math.prod(shape)])),
+    )
+
+
+def _torch_layer_norm(torch: Any, c: Context) -> Callable[..., Any]:
+    shape = _normalized_shape(c)
+    return lambda x, weight, bias: torch.nn.functional.layer_norm(x, shape, weight, bias, c.epsilon)
+
+
+_LAYER_NORM = composite(lambda f, c: _standardiser(Primitives(f, c), c.x.shape, _trailing(c), c.epsilon))
+op(
+    "layer_norm",
+    [_X, *_affine(_normalized_shape)],
+    {"normalized_shape": ints(None), "epsilon": 1e-5},
+    dtypes=FLOATS,
+    check=lambda c: _need_shapes(c, _normalized_shape(c), "weight", "bias"),
+    reference=lambda c, x, weight, bias: _scaled(_standardised(x, _trailing(c), c.epsilon), weight, bias),
+    paddle=_paddle_layer_norm,
+    torch=_torch_layer_norm,
+    tensorflow=_LAYER_NORM,
+    jax=_LAYER_NORM,
+)
+
+
+def _rms_norm(framework: Any, c: BuildContext) -> Call:
+    p, over = Primitives(framework, c), _trailing(c)
+
+    def rms_norm(x: Any, weight: Any) -> Any:
+        wide = p.cast(x, p.wide)
+        y = p.cast(wide * p.rsqrt(p.kept_mean(wide * wide, over) + c.eps), p.dtype)
+        return y if weight is None else y * weight
+
+    return Call(rms_norm, kind=CallKind.COMPOSITE)
+
+
+def _paddle_rms_norm(paddle: Any, c: BuildContext) -> Call:
+    if not (c.device.is_gpu_place() and hasattr(paddle.nn.functional, "rms_norm")):  # It has no CPU kernel.
+        return _rms_norm(paddle, c)
+    shape = list(_normalized_shape(c))
+    return Call(lambda x, weight: paddle.nn.functional.rms_norm(x, shape, weight, c.eps), keep=[0])
+
+
+def _torch_rms_norm(torch: Any, c: Context) -> Callable[..., Any]:
+    shape = _normalized_shape(c)
+    return lambda x, weight: torch.nn.functional.rms_norm(x, shape, weight, c.eps)
+
+
+op(
+    "rms_norm",
+    [_X, _affine(_normalized_shape)[0]],
+    {"normalized_shape": ints(None), "eps": 1e-5},
+    dtypes=FLOATS,
+    check=lambda c: _need_shapes(c, _normalized_shape(c), "weight"),
+    reference=lambda c, x, w: _scaled(
+        x / np.sqrt((x * x).mean(_trailing(c), keepdims=True) + c.eps), w, None
+    ),
+    paddle=_paddle_rms_norm,
+    torch=_torch_rms_norm,
+    tensorflow=_rms_norm,
+    jax=_rms_norm,
+)
+
+
+def _trains(c: Context) -> bool:
+    """Whether the batch's own statistics are used."""
+    return bool(c.training if c.use_global_stats is None else not c.use_global_stats)
+
+
+def _across_batch(c: Context) -> Sizes:
+    return tuple(axis for axis in range(c.x.ndim) if axis != channel_axis(c))
+
+
+def _check_batch_norm(c: Context) -> None:
+    _need_shapes(c, _per_channel(c), *_VECTORS)
+    need(c.x.ndim <= 5, f"x has 2 to 5 dimensions, but it is {c.x}.")
+    need(c.x.size > channels(c) or not _trains(c), f"training needs two values a channel, but x is {c.x}.")
+
+
+def _batch_norm(c: Context, x: Array, mean: Array, variance: Array, *affine: Array | None) -> Any:
+    if _trains(c):
+        return _scaled_channels(c, _standardised(x, _across_batch(c), c.epsilon), *affine)
+    scale = (variance + c.epsilon) ** -0.5
+    return _scaled_channels(c, _scaled_channels(c, x, scale, -mean * scale), *affine)
+
+
+def _paddle_batch_norm(paddle: Any, c: Context) -> Callable[..., Any]:
+    keywords = {"momentum": c.momentum, "epsilon": c.epsilon, "data_format": c.data_format}
+    return partial(paddle.nn.functional.batch_norm, training=_trains(c), **keywords)
+
+
+def _torch_batch_norm(torch: Any, c: Context) -> Call:
+    # Its momentum is the share of the new statistics, and Paddle's the share of the old.
+    keywords = {"training": _trains(c), "momentum": round(1 - c.momentum, 12), "eps": c.epsilon}
+    return for_torch(c, Call(partial(torch.nn.functional.batch_norm, **keywords)))
+
+
+def _composite_batch_norm(framework: Any, c: BuildContext) -> Call:
+    p, over, trains = Primitives(framework, c), _across_batch(c), _trains(c)
+
+    def batch_norm(x: Any, running_mean: Any, running_var: Any, weight: Any, bias: Any) -> Any:
+        wide = p.cast(x, p.wide)
+        mean = p.kept_mean(wide, over) if trains else running_mean
+        centred = wide - mean
+        variance = p.kept_mean(centred * centred, over) if trains else running_var
+        y = p.cast(_scaled(centred * p.rsqrt(variance + c.epsilon), weight, bias), p.dtype)
+        pairs = ((running_mean, mean), (running_var, variance)) if trains else ()
+        return y, *(old * c.momentum + new * (1 - c.momentum) for old, new in pairs)
+
+    return Call(batch_norm, _broadcastable(c, *_VECTORS), kind=CallKind.COMPOSITE, keep=[0])
+
+
+def _tensorflow_batch_norm(tf: Any, c: BuildContext) -> Call:
+    if c.dtype == "float64" or c.weight is None or c.bias is None:  # Beyond the fused kernel.
+        return _composite_batch_norm(tf, c)
+    axis, last = channel_axis(c), (c.x.shape[0], *extent(c), channels(c))
+    image = last if len(last) == 4 else (last[0], -1, 1, last[-1])
+    layout = Layout(
+        "as NHWC",
+        lambda a: np.moveaxis(a, axis, -1).reshape(image),
+        lambda a: np.moveaxis(a.reshape(last), -1, axis),
+    )
+    keywords = {"epsilon": c.epsilon, "exponential_avg_factor": 1 - c.momentum, "is_training": _trains(c)}
+    fused = partial(tf.raw_ops.FusedBatchNormV3, **keywords)
+    return Call(
+        lambda x, mean, var, weight, bias: fused(x=x, scale=weight, offset=bias, mean=mean, variance=var),
+        {"x": layout},
+        [layout],
+        keep=[0],
+    )
+
+
+def _paddle_sync_batch_norm(paddle: Any, c: BuildContext) -> Call:
+    if not c.device.is_gpu_place():  # It has no CPU kernel, and on one device the result is batch_norm's.
+        return Call(_paddle_batch_norm(paddle, c), kind=CallKind.COMPOSITE)
+    refuse(c.weight is None or c.bias is None, "its kernel needs a weight and a bias")
+    layout = "NHWC" if is_last(c) else "NCHW"
+    options = (not _trains(c), c.momentum, c.epsilon, layout, False, False)
+    return Call(lambda *inputs: paddle._C_ops.sync_batch_norm_(*inputs, *options)[0])
+
+
+_VECTORS = ("running_mean", "running_var", "weight", "bias")
+
+
+def _batch_norm_op(name: str, paddle: Builder, training: bool) -> None:
+    statistic: dict[str, Any] = {"dtype": accumulator, "grad": False, "shape": _per_channel}
+    op(
+        name,
+        [
+            _X,
+            Input("running_mean", **statistic),
+            Input("running_var", _SCALE, **statistic),
+            *_affine(_per_channel, dtype=accumulator),
+        ],
+        {"training": training, "momentum": 0.9, "epsilon": 1e-5, "data_format": _FORMATS}
+        | {"use_global_stats": Attr(None, (bool,)), "act": ACT},
+        dtypes=FLOATS,
+        check=_check_batch_norm,
+        **activated(
+            _batch_norm,
+            paddle=paddle,
+            torch=_torch_batch_norm,
+            tensorflow=_tensorflow_batch_norm,
+            jax=_composite_batch_norm,
+        ),
+    )
+
+
+_batch_norm_op("batch_norm", _paddle_batch_norm, training=False)
+# A side is one process, where the other frameworks' synchronised layers call their plain one.
+_batch_norm_op("sync_batch_norm", _paddle_sync_batch_norm, training=True)
+
+
+def _grouping(c: Context, groups: int) -> tuple[Sizes, Sizes]:
+    """A view of x, and the axes of it that one group spans."""
+    need(groups > 0 and channels(c) % groups == 0, f"{channels(c)} channels do not split in {groups} groups.")
+    _need_shapes(c, _per_channel(c), "weight", "bias")
+    if is_last(c):
+        return (c.x.shape[0], -1, groups, channels(c) // groups), (1, 3)
+    return (c.x.shape[0], groups, -1), (2,)
+
+
+def _by_groups(groups: Callable[[Context], int], epsilon: str) -> dict[str, Any]:
+    def reference(c: Context, x: Array, *affine: Array | None) -> Any:
+        view, over = _grouping(c, groups(c))
+        plain = _standardised(x.reshape(view), over, getattr(c, epsilon))
+        return _scaled_channels(c, plain.reshape(x.shape), *affine)
+
+    def builder(framework: Any, c: BuildContext) -> Call:
+        function = _standardiser(Primitives(framework, c), *_grouping(c, groups(c)), getattr(c, epsilon))
+        return Call(function, _broadcastable(c, "weight", "bias"), kind=CallKind.COMPOSITE)
+
+    def check(c: Context) -> None:
+        _grouping(c, groups(c))
+
+    return {"dtypes": FLOATS, "check": check, "reference": reference, "tensorflow": builder, "jax": builder}
+
+
+def _paddle_instance_norm(paddle: Any, c: Context) -> Call:
+    refuse(is_last(c), "its instance_norm takes the second axis for the channels, whatever data_format says")
+    return Call(
+        lambda x, weight, bias: paddle.nn.functional.instance_norm(x, weight=weight, bias=bias, eps=c.eps),
+        dict.fromkeys(["weight", "bias"] * (c.dtype in HALVES), as_dtype("float32")),
+    )
+
+
+op(
+    "group_norm",
+    [_X, *_affine(_per_channel)],
+    {"num_groups": required(int), "epsilon": 1e-5, "data_format": _FORMATS},
+    paddle=lambda paddle, c: (
+        lambda x, weight, bias: paddle.nn.functional.group_norm(
+            x, c.num_groups, c.epsilon, weight, bias, c.data_format
+        )
+    ),
+    torch=lambda torch, c: for_torch(
+        c, Call(lambda x, w, b: torch.nn.functional.group_norm(x, c.num_groups, w, b, c.epsilon))
+    ),
+    **_by_groups(lambda c: c.num_groups, "epsilon"),
+)
+op(
+    "instance_norm",
+    [_X, *_affine(_per_channel)],
+    {"eps": 1e-5, "data_format": _FORMATS},
+    paddle=_paddle_instance_norm,
+    torch=lambda torch, c: for_torch(
+        c, Call(lambda x, w, b: torch.nn.functional.instance_norm(x, weight=w, bias=b, eps=c.eps))
+    ),
+    **_by_groups(channels, "eps"),
+)
+
+
+def _normalize(framework: Any, c: BuildContext) -> Call:
+    p = Primitives(framework, c)
+    refuse(not 0 < c.p < math.inf, "it is put together here only for a finite, positive p")
+    if c.p == 2:
+        return Call(
+            lambda x: x / p.maximum(p.sqrt(p.kept_sum(x * x, c.axis)), c.epsilon), kind=CallKind.COMPOSITE
+        )
+    return Call(
+        lambda x: x / p.maximum(p.kept_sum(p.abs(x) ** c.p, c.axis) ** (1 / c.p), c.epsilon),
+        kind=CallKind.COMPOSITE,
+    )
+
+
+op(
+    "normalize",
+    ["x"],
+    {"p": 2.0, "axis": 1, "epsilon": 1e-12},
+    dtypes=FLOATS,
+    check=lambda c: axes(c.axis, c.x.ndim),
+    reference=lambda c, x: x / np.maximum(np.linalg.norm(x, c.p, c.axis, keepdims=True), c.epsilon),
+    paddle=bound("nn.functional.normalize", "p", "axis", "epsilon"),
+    torch=bound("nn.functional.normalize", "p", dim="axis", eps="epsilon"),
+    # Its epsilon bounds the square of the norm.
+    tensorflow=lambda tf, c: (
+        partial(tf.math.l2_normalize, axis=c.axis, epsilon=c.epsilon**2) if c.p == 2 else _normalize(tf, c)
+    ),
+    jax=_normalize,
+)
+
+
+def _multiply_add(framework: Any, c: Context) -> Call:
+    layouts = _broadcastable(c, "scale", "bias")
+    return Call(lambda x, scale, bias: x * scale + bias, layouts, kind=CallKind.COMPOSITE)
+
+
+op(
+    "affine_channel",
+    ["x", Input("scale", _SCALE, shape=_per_channel), Input("bias", shape=_per_channel)],
+    {"data_format": choice("NCHW", "NHWC"), "act": ACT},
+    dtypes=FLOATS,
+    check=lambda c: _need_shapes(c, _per_channel(c), "scale", "bias"),
+    **activated(
+        _scaled_channels,
+        # The kernel has outlived its Python function.
+        paddle=lambda paddle, c: (
+            lambda x, scale, bias: paddle._C_ops.affine_channel(x, scale, bias, c.data_format)
+        ),
+        torch=lambda torch, c: Call(
+            lambda x, scale, bias: torch.addcmul(bias, x, scale), _broadcastable(c, "scale", "bias")
+        ),
+        tensorflow=_multiply_add,
+        jax=_multiply_add,
+    ),
+)

@@ -1,0 +1,243 @@
+"""Pooling."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import FLOATS, Array
+from opbench.ops import separable
+from opbench.ops.calls import Call, refuse
+from opbench.ops.context import BuildContext, Context
+from opbench.ops.registry import op
+from opbench.ops.shapes import per_axis
+from opbench.ops.spec import Attr, ints, need, required
+from opbench.ops.windows import (
+    PADDING,
+    Sizes,
+    Window,
+    extent,
+    for_tensorflow,
+    for_torch,
+    formats,
+    is_last,
+    need_output,
+    need_rank,
+    whole_shape,
+    window,
+    with_channels_first,
+)
+from opbench.terms import CallKind
+
+
+def _given(c: Context) -> Window:
+    return window(c, c.kernel_size, c.kernel_size if c.stride is None else c.stride)
+
+
+def _rounded_up(w: Window) -> Window:
+    """With the further padding that ceil_mode implies. No window starts beyond the input."""
+    pads = []
+    for n, k, s, (before, after) in zip(w.size, w.kernel, w.stride, w.pads, strict=True):
+        last = min(-((k - n - before - after) // s), (n + before - 1) // s) * s
+        pads.append((before, max(after, last + k - n - before)))
+    return replace(w, pads=tuple(pads))
+
+
+def _window(c: Context) -> Window:
+    return _rounded_up(_given(c)) if c.ceil_mode else _given(c)
+
+
+def _check(c: Context) -> None:
+    need_output(w := _window(c))
+    fits = all(max(pad) < k for pad, k in zip(w.pads, w.kernel, strict=True))
+    need(fits, f"padding {c.padding} leaves a window of {list(w.kernel)} with nothing to pool.")
+    divisor = getattr(c, "divisor_override", None)
+    need(divisor is None or divisor > 0, f"divisor_override must be above 0, not {divisor}.")
+
+
+def _divisors(c: Context) -> Array:
+    """For each place in the output."""
+    w = _window(c)
+    counts = []
+    for n, k, s, out, (before, after) in zip(w.size, w.kernel, w.stride, w.out, _given(c).pads, strict=True):
+        low, high = (0, n) if c.exclusive else (-before, n + after)
+        starts = np.arange(out) * s - before
+        counts.append(np.minimum(starts + k, high) - np.maximum(starts, low))
+    divisors: Array = reduce(np.multiply.outer, counts)
+    return divisors if c.divisor_override is None else np.full(w.out, c.divisor_override)
+
+
+def _flat_patches(c: Context, x: Array, fill: float) -> Array:
+    patches = _window(c).patches(x, fill)
+    return patches.reshape(*patches.shape[: x.ndim], -1)
+
+
+def _max_reference(c: Context, x: Array) -> Any:
+    def places(x: Array) -> Array:
+        numbers = np.arange(math.prod(extent(c))).reshape(1, 1, *extent(c))
+        best = _flat_patches(c, x, -np.inf).argmax(-1, keepdims=True)
+        return np.take_along_axis(_flat_patches(c, numbers, 0), best, -1)[..., 0]
+
+    out = with_channels_first(c, lambda x: _flat_patches(c, x, -np.inf).max(-1), x)
+    return (out, with_channels_first(c, places, x)) if c.return_mask else out
+
+
+def _paddle(paddle: Any, c: Context, kind: str, **more: Any) -> Callable[..., Any]:
+    w, ceil_mode = _given(c), c.ceil_mode
+    axes = zip(w.size, w.kernel, w.stride, w.pads, _window(c).out, strict=True)
+    if ceil_mode and any((out - 1) * s + k < n + sum(pad) for n, k, s, pad, out in axes):
+        # Paddle would add a window that holds only padding, where PyTorch leaves it out.
+        counted = not more.get("exclusive", True) and w != _window(c)
+        refuse(counted, "its ceil_mode adds a window that holds only padding")
+        w, ceil_mode = _window(c), False
+    plain = w.is_even and not is_last(c)
+    refuse(
+        more.get("return_mask") and not plain, "it returns a mask only with channels first and even padding"
+    )
+    return partial(
+        getattr(paddle.nn.functional, f"{kind}_pool{len(w.size)}d"),
+        kernel_size=list(w.kernel),
+        stride=list(w.stride),
+        padding=w.paddle_padding,
+        ceil_mode=ceil_mode,
+        data_format=c.data_format,
+        **more,
+    )
+
+
+def _paddle_avg(paddle: Any, c: Context) -> Callable[..., Any]:
+    if c.divisor_override is None:
+        return _paddle(paddle, c, "avg", exclusive=c.exclusive)
+    # It rescales the average by the kernel's size, which is right only if every window was divided by that.
+    refuse(_window(c) != _given(c), "its divisor_override is wrong for the short windows of ceil_mode")
+    return _paddle(paddle, c, "avg", exclusive=False, divisor_override=c.divisor_override)
+
+
+def _torch(torch: Any, c: Context, kind: str, **more: Any) -> Call:
+    w, ceil_mode = _given(c), c.ceil_mode
+    if not w.is_even:  # Rounding up can stand for more padding at the far end, as SAME often has.
+        even = replace(w, pads=tuple(zip(w.before, w.before, strict=True)))
+        ceil_mode = even.out != _window(c).out
+        alike = (_rounded_up(even) if ceil_mode else even).out == _window(c).out
+        refuse(not alike or more.get("count_include_pad"), "it pads both ends of an axis alike")
+    refuse(
+        any(2 * p > k for p, k in zip(w.before, w.kernel, strict=True)), "it pads by half a window at most"
+    )
+    function = getattr(torch.nn.functional, f"{kind}_pool{len(w.size)}d")
+    pool = partial(
+        function, kernel_size=w.kernel, stride=w.stride, padding=w.before, ceil_mode=ceil_mode, **more
+    )
+    return for_torch(c, Call(pool), outputs=2)
+
+
+def _tensorflow(tf: Any, w: Window, kind: str, padding: Any) -> Callable[..., Any]:
+    function = getattr(tf.nn, f"{kind}_pool{len(w.size)}d")
+    return partial(function, ksize=w.kernel, strides=w.stride, padding=padding)
+
+
+def _tensorflow_avg(tf: Any, c: BuildContext) -> Call:
+    w, divisors = _window(c), _divisors(c)
+    named, pads, area = w.tensorflow_padding, w.tensorflow_pads, math.prod(w.kernel)
+    if named and c.divisor_override is None and (c.exclusive or named == "VALID"):
+        return for_tensorflow(c, Call(_tensorflow(tf, w, "avg", named)))
+    pool, factor = _tensorflow(tf, w, "avg", "VALID"), c.constant(area / divisors[..., None], c.dtype)
+    return for_tensorflow(c, Call(lambda x: pool(tf.pad(x, pads)) * factor, kind=CallKind.COMPOSITE))
+
+
+def _tensorflow_max(tf: Any, c: Context) -> Call:
+    refuse(c.return_mask, "its argmax counts over channels too, so it is not this mask")
+    w = _window(c)
+    named, pads = w.tensorflow_padding, w.tensorflow_pads
+    if named or len(w.size) == 2:
+        return for_tensorflow(c, Call(_tensorflow(tf, w, "max", named or pads)))
+    pool = _tensorflow(tf, w, "max", "VALID")
+    call = Call(lambda x: pool(tf.pad(x, pads, constant_values=-math.inf)), kind=CallKind.COMPOSITE)
+    return for_tensorflow(c, call)
+
+
+def _jax(jax: Any, c: Context, start: float, combine: Any) -> Callable[..., Any]:
+    w = _window(c)
+    return partial(
+        jax.lax.reduce_window,
+        init_value=start,
+        computation=combine,
+        window_dimensions=whole_shape(c, 1, 1, w.kernel),
+        window_strides=whole_shape(c, 1, 1, w.stride),
+        padding=whole_shape(c, (0, 0), (0, 0), w.pads),
+    )
+
+
+def _jax_avg(jax: Any, c: BuildContext) -> Call:
+    total, each = _jax(jax, c, 0.0, jax.lax.add), _divisors(c)
+    table = each.reshape(whole_shape(c, 1, 1, each.shape))
+    divisor = c.constant(table, c.dtype) if np.ptp(each) else float(each.max())
+    return Call(lambda x: total(x) / divisor, kind=CallKind.COMPOSITE)
+
+
+def _jax_max(jax: Any, c: Context) -> Callable[..., Any]:
+    refuse(c.return_mask, "reduce_window returns no indices")
+    return _jax(jax, c, -math.inf, jax.lax.max)
+
+
+for _rank in (2, 3):
+    _COMMON = {"kernel_size": required(int, list), "stride": ints(None), "padding": PADDING}
+    _COMMON |= {"ceil_mode": Attr(False), "data_format": formats(_rank)}
+    op(
+        f"avg_pool{_rank}d",
+        ["x"],
+        {**_COMMON, "exclusive": True, "divisor_override": Attr(None, (int,))},
+        dtypes=FLOATS,
+        check=_check,
+        linear=True,
+        reference=lambda c, x: with_channels_first(
+            c, lambda x: _flat_patches(c, x, 0).sum(-1) / _divisors(c), x
+        ),
+        paddle=_paddle_avg,
+        torch=lambda torch, c: _torch(
+            torch, c, "avg", count_include_pad=not c.exclusive, divisor_override=c.divisor_override
+        ),
+        tensorflow=_tensorflow_avg,
+        jax=_jax_avg,
+    )
+    op(
+        f"max_pool{_rank}d",
+        ["x"],
+        {**_COMMON, "return_mask": False},
+        dtypes=FLOATS,
+        check=_check,
+        reference=_max_reference,
+        paddle=lambda paddle, c: _paddle(paddle, c, "max", return_mask=c.return_mask),
+        torch=lambda torch, c: _torch(torch, c, "max", return_indices=c.return_mask),
+        tensorflow=_tensorflow_max,
+        jax=_jax_max,
+    )
+
+
+def _output_size(c: Context) -> Sizes:
+    need_rank(c)
+    out = per_axis(c.output_size, 2, "output_size")
+    need(min(out) > 0, f"output_size must be 1 or more, not {c.output_size}.")
+    return out
+
+
+op(
+    "adaptive_avg_pool2d",
+    ["x"],
+    {"output_size": required(int, list), "data_format": formats(2)},
+    dtypes=FLOATS,
+    check=_output_size,
+    linear=True,
+    output_bytes=lambda c: separable.output_bytes(c, _output_size(c)),
+    reference=lambda c, x: separable.apply(c, x, map(separable.area, extent(c), _output_size(c))),
+    paddle=lambda paddle, c: partial(
+        paddle.nn.functional.adaptive_avg_pool2d, output_size=list(_output_size(c)), data_format=c.data_format
+    ),
+    torch=lambda torch, c: for_torch(
+        c, Call(partial(torch.nn.functional.adaptive_avg_pool2d, output_size=_output_size(c)))
+    ),
+    tensorflow=lambda tf, c: separable.averaging(tf, c, _output_size(c)),
+    jax=lambda jax, c: separable.averaging(jax, c, _output_size(c)),
+)
