@@ -1,20 +1,51 @@
 """Activation functions."""
 
 import math
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opbench.dtypes import FLOATS, Array
-from opbench.ops.calls import bound
-from opbench.ops.context import Context
+from opbench.dtypes import FLOATS, Array, epsilon
+from opbench.ops.calls import CHANNELS_LAST, Call, bound, composite, reshaped
+from opbench.ops.context import BuildContext, Context
 from opbench.ops.domains import uniform
+from opbench.ops.elementwise import REALS, native_if
+from opbench.ops.numeric_domains import off_kinks, with_peaks
 from opbench.ops.registry import op
 from opbench.ops.shapes import axes
-from opbench.ops.spec import Input
+from opbench.ops.spec import Attr, Input, choice, need, required
+from opbench.terms import CallKind
 
-_WIDE = Input("x", uniform(-4, 4))
+_WIDE = uniform(-4, 4, integers=(-100, 100))
+_SELU = {"scale": 1.0507009873554805, "alpha": 1.6732632423543772}
+
+
+def _activation(
+    name: str,
+    reference: Callable[[Context, Array], Any],
+    attrs: Mapping[str, Any] | None = None,
+    kinks: Callable[[Context], Iterable[float]] = lambda c: [0],
+    reach: float = 4,
+    **fields: Any,
+) -> None:
+    def passing_attrs(path: str) -> Any:
+        return bound(path, *attrs) if attrs else path
+
+    usual = {
+        "dtypes": FLOATS,
+        "paddle": passing_attrs(f"nn.functional.{name}"),
+        "torch": passing_attrs(f"nn.functional.{name}"),
+        "tensorflow": passing_attrs(f"nn.{name}"),
+        "jax": passing_attrs(f"nn.{name}"),
+    }
+    domain = off_kinks(uniform(-reach, reach, integers=(-100, 100)), kinks)
+    op(name, [Input("x", domain)], attrs, reference=reference, **usual | fields)
+
+
+def _sigmoid(x: Array) -> Any:
+    return 1 / (1 + np.exp(-x))
 
 
 def _gelu(c: Context, x: Array) -> Any:
@@ -23,35 +54,256 @@ def _gelu(c: Context, x: Array) -> Any:
     return x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2)))
 
 
-op(
+def _usual_selu(c: Context) -> bool:
+    return all(
+        math.isclose(getattr(c, name), value, rel_tol=epsilon(c.dtype)) for name, value in _SELU.items()
+    )
+
+
+def _usual_hardsigmoid(c: Context) -> bool:
+    return c.offset == 0.5 and math.isclose(c.slope, 1 / 6, rel_tol=2 * epsilon(c.dtype))
+
+
+def _usual_softplus(c: Context) -> bool:
+    return bool(c.beta == 1 and c.threshold >= 20)
+
+
+_activation("relu", lambda c, x: np.maximum(x, 0), dtypes=REALS, torch="relu")
+_activation("relu6", lambda c, x: np.clip(x, 0, 6), kinks=lambda c: [0, 6], reach=8)
+_activation("sigmoid", lambda c, x: _sigmoid(x), torch="sigmoid")
+_activation("silu", lambda c, x: x * _sigmoid(x))
+_activation("swish", lambda c, x: x * _sigmoid(x), torch="nn.functional.silu")
+_activation("softsign", lambda c, x: x / (1 + np.abs(x)), jax="nn.soft_sign")
+_activation(
     "gelu",
-    [_WIDE],
+    _gelu,
     {"approximate": False},
-    dtypes=FLOATS,
-    reference=_gelu,
-    paddle=bound("nn.functional.gelu", "approximate"),
     torch=lambda torch, c: partial(torch.nn.functional.gelu, approximate="tanh" if c.approximate else "none"),
-    tensorflow=bound("nn.gelu", "approximate"),
-    jax=bound("nn.gelu", "approximate"),
 )
+_activation(
+    "leaky_relu",
+    lambda c, x: np.where(x > 0, x, c.negative_slope * x),
+    {"negative_slope": 0.01},
+    tensorflow=bound("nn.leaky_relu", alpha="negative_slope"),
+)
+_activation(
+    "elu",
+    lambda c, x: np.where(x > 0, x, c.alpha * np.expm1(x)),
+    {"alpha": 1.0},
+    tensorflow=native_if(
+        lambda c: c.alpha == 1, "nn.elu", lambda tf, c: lambda x: tf.where(x > 0, x, c.alpha * tf.nn.elu(x))
+    ),
+)
+_activation(
+    "selu",
+    lambda c, x: c.scale * np.where(x > 0, x, c.alpha * np.expm1(x)),
+    _SELU,
+    check=lambda c: need(c.scale > 1 and c.alpha >= 0, "scale must be above 1, and alpha not negative."),
+    torch=native_if(
+        _usual_selu, "selu", lambda torch, c: lambda x: c.scale * torch.nn.functional.elu(x, c.alpha)
+    ),
+    tensorflow=native_if(
+        _usual_selu, "nn.selu", lambda tf, c: lambda x: c.scale * tf.where(x > 0, x, c.alpha * tf.nn.elu(x))
+    ),
+    jax=native_if(_usual_selu, "nn.selu", lambda jax, c: lambda x: c.scale * jax.nn.elu(x, c.alpha)),
+)
+_activation(
+    "hardsigmoid",
+    lambda c, x: np.clip(c.slope * x + c.offset, 0, 1),
+    # Paddle's own default, 0.1666667, is not quite the sixth that the others use.
+    {"slope": 1 / 6, "offset": 0.5},
+    kinks=lambda c: [-c.offset / c.slope, (1 - c.offset) / c.slope],
+    check=lambda c: need(c.slope, "slope must not be 0."),
+    torch=native_if(
+        _usual_hardsigmoid,
+        "nn.functional.hardsigmoid",
+        lambda torch, c: lambda x: torch.clamp(c.slope * x + c.offset, 0, 1),
+    ),
+    tensorflow=composite(lambda tf, c: lambda x: tf.clip_by_value(c.slope * x + c.offset, 0, 1)),
+    jax=native_if(
+        _usual_hardsigmoid,
+        "nn.hard_sigmoid",
+        lambda jax, c: lambda x: jax.numpy.clip(c.slope * x + c.offset, 0, 1),
+    ),
+)
+_activation(
+    "hardswish",
+    lambda c, x: x * np.clip(x + 3, 0, 6) / 6,
+    kinks=lambda c: [-3, 3],
+    tensorflow=composite(lambda tf, c: lambda x: x * tf.nn.relu6(x + 3) / 6),
+    jax="nn.hard_swish",
+)
+_activation(
+    "softplus",
+    lambda c, x: np.where(c.beta * x > c.threshold, x, np.logaddexp(c.beta * x, 0) / c.beta),
+    {"beta": 1.0, "threshold": 20.0},
+    kinks=lambda c: [c.threshold / c.beta] if math.isfinite(c.threshold) else [],
+    check=lambda c: need(c.beta, "beta must not be 0."),
+    tensorflow=native_if(
+        _usual_softplus,
+        "nn.softplus",
+        lambda tf, c: lambda x: tf.where(c.beta * x > c.threshold, x, tf.nn.softplus(c.beta * x) / c.beta),
+    ),
+    jax=native_if(
+        _usual_softplus,
+        "nn.softplus",
+        lambda jax, c: (
+            lambda x: jax.numpy.where(c.beta * x > c.threshold, x, jax.nn.softplus(c.beta * x) / c.beta)
+        ),
+    ),
+)
+_activation(
+    "softshrink",
+    lambda c, x: x - np.clip(x, -c.threshold, c.threshold),
+    {"threshold": 0.5},
+    kinks=lambda c: [-c.threshold, c.threshold],
+    check=lambda c: need(0 <= c.threshold < math.inf, "threshold must be finite and not negative."),
+    torch=bound("nn.functional.softshrink", lambd="threshold"),
+    tensorflow=composite(lambda tf, c: lambda x: x - tf.clip_by_value(x, -c.threshold, c.threshold)),
+    jax=composite(lambda jax, c: lambda x: x - jax.numpy.clip(x, -c.threshold, c.threshold)),
+)
+_activation(
+    "tanhshrink",
+    lambda c, x: x - np.tanh(x),
+    tensorflow=composite(lambda tf, c: lambda x: x - tf.tanh(x)),
+    jax=composite(lambda jax, c: lambda x: x - jax.numpy.tanh(x)),
+)
+
+
+def _gated(silu: Any, halves: Callable[[Any], Any], c: Context) -> Any:
+    if c.y:
+        return lambda x, y: silu(x) * y
+
+    def of_halves(x: Any, _: None) -> Any:
+        gate, value = halves(x)
+        return silu(gate) * value
+
+    return of_halves
+
+
 op(
-    "softmax",
-    [_WIDE],
-    {"axis": -1},
+    "swiglu",
+    [Input("x", _WIDE), Input("y", optional=True)],
     dtypes=FLOATS,
-    check=lambda c: axes(c.axis, c.x.ndim),
-    reference=lambda c, x: np.exp(x) / np.exp(x).sum(c.axis, keepdims=True),
-    paddle=bound("nn.functional.softmax", "axis"),
-    torch=bound("softmax", dim="axis"),
-    tensorflow=bound("nn.softmax", "axis"),
-    jax=bound("nn.softmax", "axis"),
+    check=lambda c: (
+        need(c.x.shape == c.y.shape, f"x is {c.x} and y is {c.y}, but their shapes must be the same.")
+        if c.y
+        else need(
+            c.x.ndim and c.x.shape[-1] % 2 == 0, f"with no y, x's last size must be even, but x is {c.x}."
+        )
+    ),
+    reference=lambda c, x, y: _gated(lambda v: v * _sigmoid(v), lambda v: np.split(v, 2, -1), c)(x, y),
+    paddle="incubate.nn.functional.swiglu",
+    torch=composite(
+        lambda torch, c: _gated(torch.nn.functional.silu, partial(torch.chunk, chunks=2, dim=-1), c)
+    ),
+    tensorflow=composite(
+        lambda tf, c: _gated(tf.nn.silu, partial(tf.split, num_or_size_splits=2, axis=-1), c)
+    ),
+    jax=composite(
+        lambda jax, c: _gated(jax.nn.silu, partial(jax.numpy.split, indices_or_sections=2, axis=-1), c)
+    ),
 )
+
+
+def _channels_last(c: Context) -> bool:
+    return bool(c.data_format[1] != "C")
+
+
+def _slopes_shape(c: Context) -> tuple[int, ...]:
+    """The weight's shape when it broadcasts against x."""
+    if c.weight.size == 1:
+        return ()
+    return (c.weight.size,) + (1,) * (0 if _channels_last(c) else c.x.ndim - 2)
+
+
+def _check_prelu(c: Context) -> None:
+    channels = c.x.shape[-1 if _channels_last(c) else 1] if c.x.ndim > 1 else 1
+    need(
+        c.weight.shape in ((), (1,), (channels,)),
+        f"weight must hold one slope, or one for each of x's {channels} channels, but it is {c.weight}.",
+    )
+
+
+def _torch_prelu(torch: Any, c: Context) -> Call:
+    if _channels_last(c) and c.weight.size > 1:
+        return Call(torch.nn.functional.prelu, {"x": CHANNELS_LAST}, [CHANNELS_LAST])
+    return Call(torch.nn.functional.prelu)
+
+
 op(
-    "relu",
-    [_WIDE],
-    reference=lambda c, x: np.maximum(x, 0),
-    paddle="nn.functional.relu",
-    torch="relu",
-    tensorflow="nn.relu",
-    jax="nn.relu",
+    "prelu",
+    [Input("x", off_kinks(_WIDE)), Input("weight", uniform(0.05, 0.5), shape=lambda c: [1])],
+    {"data_format": choice("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC")},
+    dtypes=FLOATS,
+    check=_check_prelu,
+    reference=lambda c, x, weight: np.where(x > 0, x, x * weight.reshape(_slopes_shape(c))),
+    paddle=bound("nn.functional.prelu", "data_format"),
+    torch=_torch_prelu,
+    tensorflow=lambda tf, c: Call(
+        lambda x, weight: tf.where(x > 0, x, weight * x),
+        {"weight": reshaped(c.weight.shape, _slopes_shape(c))},
+        kind=CallKind.COMPOSITE,
+    ),
+    jax=lambda jax, c: Call(jax.nn.leaky_relu, {"weight": reshaped(c.weight.shape, _slopes_shape(c))}),
 )
+
+
+def _grouped(c: Context) -> tuple[tuple[int, ...], int]:
+    """x's shape with the channels split into groups, and the axis that runs through a group."""
+    shape, axis = c.x.shape, c.axis % 4
+    return (*shape[:axis], shape[axis] // c.groups, c.groups, *shape[axis + 1 :]), axis + 1
+
+
+def _maxout(reshape: Any, greatest: Any, c: Context) -> Any:
+    shape, axis = _grouped(c)
+    return lambda x: greatest(reshape(x, shape), axis)
+
+
+op(
+    "maxout",
+    [Input("x", lambda d: with_peaks(d, _grouped(d.c)[0], _grouped(d.c)[1:]))],
+    {"groups": required(int), "axis": choice(1, -1, 3)},
+    dtypes=FLOATS,
+    check=lambda c: need(
+        c.x.ndim == 4 and c.groups > 1 and c.x.shape[c.axis] % c.groups == 0,
+        f"x must have 4 dimensions, and groups must be above 1 and divide its channels, but x is {c.x}.",
+    ),
+    reference=lambda c, x: _maxout(np.reshape, np.max, c)(x),
+    paddle=bound("nn.functional.maxout", "groups", "axis"),
+    torch=composite(lambda torch, c: _maxout(torch.reshape, torch.amax, c)),
+    tensorflow=composite(lambda tf, c: _maxout(tf.reshape, tf.reduce_max, c)),
+    jax=composite(lambda jax, c: _maxout(jax.numpy.reshape, jax.numpy.max, c)),
+)
+
+
+def _softmax(name: str, finish: Callable[[Array], Any]) -> None:
+    def with_dtype(function: Any, c: BuildContext, **axis: int) -> Any:
+        return partial(function, **axis, **({"dtype": c.native_dtype()} if c.dtype else {}))
+
+    def after_cast(function: Any, cast: Any, c: BuildContext) -> Any:
+        if c.dtype in (None, c.x.dtype):
+            return partial(function, axis=c.axis)
+        dtype = c.native_dtype()
+        return Call(lambda x: function(cast(x, dtype), axis=c.axis), kind=CallKind.COMPOSITE)
+
+    def check(c: Context) -> None:
+        axes(c.axis, c.x.ndim)
+        need(c.dtype in (None, *FLOATS), f"dtype must be a floating one, not {c.dtype}.")
+
+    op(
+        name,
+        [Input("x", _WIDE)],
+        {"axis": -1, "dtype": Attr(is_dtype=True)},
+        dtypes=FLOATS,
+        check=check,
+        reference=lambda c, x: finish(np.exp(x) / np.exp(x).sum(c.axis, keepdims=True)),
+        paddle=lambda paddle, c: with_dtype(getattr(paddle.nn.functional, name), c, axis=c.axis),
+        torch=lambda torch, c: with_dtype(getattr(torch, name), c, dim=c.axis),
+        tensorflow=lambda tf, c: after_cast(getattr(tf.nn, name), tf.cast, c),
+        jax=lambda jax, c: after_cast(getattr(jax.nn, name), jax.numpy.astype, c),
+    )
+
+
+_softmax("softmax", np.asarray)
+_softmax("log_softmax", np.log)

@@ -1,59 +1,310 @@
-"""Matrix products."""
+"""Matrix and tensor products."""
 
+import math
+import string
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from opbench.ops.calls import Call, bound, transposed
+from opbench.dtypes import itemsize
+from opbench.ops.calls import Call, Lacking, Layout, bound, composite, refuse, reshaped, transposed
 from opbench.ops.context import Context
+from opbench.ops.contraction import Contraction, contraction
+from opbench.ops.domains import uniform
+from opbench.ops.elementwise import INEXACT, NUMBERS, native_if
+from opbench.ops.fused_activation import ACT, activated
+from opbench.ops.numeric_domains import invertible
 from opbench.ops.registry import op
-from opbench.ops.spec import Input, need
+from opbench.ops.shapes import axes
+from opbench.ops.spec import Attr, Input, need, required
+from opbench.tensors import TensorSpec
 from opbench.terms import CallKind
+
+_SMALL = uniform(-1, 1, integers=(-3, 3))
+_X, _Y = Input("x", _SMALL), Input("y", _SMALL)
 
 
 def _flipped(c: Context) -> tuple[bool, bool]:
+    """A vector has no transpose."""
     return c.transpose_x and c.x.ndim > 1, c.transpose_y and c.y.ndim > 1
 
 
+def _product_size(x: TensorSpec, y: TensorSpec, flips: tuple[bool, bool] = (False, False)) -> int:
+    """The number of elements in a checked matrix product."""
+    need(x.ndim and y.ndim, f"a matrix product takes no scalars, but got {x} and {y}.")
+    rows, inner = (1, *x.shape)[-2:][:: -1 if flips[0] else 1]
+    other, columns = (*y.shape[-2:], 1)[:2][:: -1 if flips[1] else 1]
+    need(inner == other, f"{x} and {y} do not multiply: their inner sizes are {inner} and {other}.")
+    batches = list(zip(x.shape[-3::-1], y.shape[-3::-1], strict=False)) if min(x.ndim, y.ndim) > 2 else []
+    need(all(a == b or 1 in (a, b) for a, b in batches), f"the batch sizes of {x} and {y} do not broadcast.")
+    return math.prod(np.broadcast_shapes(x.shape[:-2], y.shape[:-2])) * rows * columns
+
+
 def _matmul(library: Any, c: Context) -> Any:
-    return {
-        (False, False): library.matmul,
-        (True, False): lambda x, y: x.mT @ y,
-        (False, True): lambda x, y: x @ y.mT,
-        (True, True): lambda x, y: x.mT @ y.mT,
-    }[_flipped(c)]
+    flip_x, flip_y = _flipped(c)
+    if flip_x and flip_y:
+        return lambda x, y: x.mT @ y.mT
+    if flip_x:
+        return lambda x, y: x.mT @ y
+    if flip_y:
+        return lambda x, y: x @ y.mT
+    return library.matmul
+
+
+def _tf_matmul(tf: Any, c: Context) -> Any:
+    if c.x.ndim == c.y.ndim == 1:
+        return partial(tf.tensordot, axes=1)
+    if c.y.ndim == 1:
+        return partial(tf.linalg.matvec, transpose_a=c.transpose_x)
+    if c.x.ndim == 1:
+        return lambda x, y: tf.linalg.matvec(y, x, transpose_a=not c.transpose_y)
+    return partial(tf.matmul, transpose_a=c.transpose_x, transpose_b=c.transpose_y)
 
 
 op(
     "matmul",
-    ["x", "y"],
+    [_X, _Y],
     {"transpose_x": False, "transpose_y": False},
+    dtypes=NUMBERS,
+    check=lambda c: _product_size(c.x, c.y, _flipped(c)),
     flops=lambda c, out: 2 * out * c.x.shape[-2 if _flipped(c)[0] else -1],
     backward_flops=2,
-    reference=lambda c, x, y: _matmul(np, c)(x, y),
+    output_bytes=lambda c: _product_size(c.x, c.y, _flipped(c)) * itemsize(c.dtype),
+    reference=lambda c, x, y: (
+        (x.swapaxes(-1, -2) if _flipped(c)[0] else x) @ (y.swapaxes(-1, -2) if _flipped(c)[1] else y)
+    ),
     paddle=bound("matmul", "transpose_x", "transpose_y"),
     torch=_matmul,
-    tensorflow=bound("matmul", transpose_a="transpose_x", transpose_b="transpose_y"),
+    tensorflow=_tf_matmul,
     jax=lambda jax, c: _matmul(jax.numpy, c),
 )
 op(
-    "linear",
-    ["x", "weight", Input("bias", optional=True)],
+    "bmm",
+    [_X, _Y],
+    dtypes=NUMBERS,
     check=lambda c: need(
+        c.x.ndim == c.y.ndim == 3 and c.x.shape[::2] == c.y.shape[:2],
+        f"x must be [b, m, k] and y [b, k, n], but they are {c.x} and {c.y}.",
+    ),
+    flops=lambda c, out: 2 * out * c.x.shape[-1],
+    backward_flops=2,
+    output_bytes=lambda c: _product_size(c.x, c.y) * itemsize(c.dtype),
+    reference=lambda c, x, y: x @ y,
+    paddle="bmm",
+    torch="bmm",
+    tensorflow="matmul",
+    jax="numpy.matmul",
+)
+op(
+    "mv",
+    [_X, Input("vec", _SMALL)],
+    dtypes=NUMBERS,
+    check=lambda c: need(
+        c.x.ndim == 2 and c.x.shape[1:] == c.vec.shape,
+        f"x must be [m, n] and vec [n], but they are {c.x} and {c.vec}.",
+    ),
+    flops=lambda c, out: 2 * c.x.size,
+    backward_flops=1.5,
+    reference=lambda c, x, vec: x @ vec,
+    paddle="mv",
+    torch="mv",
+    tensorflow="linalg.matvec",
+    jax="numpy.matmul",
+)
+
+
+def _check_linear(c: Context) -> None:
+    need(
         c.weight.ndim == 2 and c.x.shape[-1:] == c.weight.shape[:1],
         f"weight must be [in, out] with in as x's last size, but x is {c.x} and weight {c.weight}.",
-    ),
+    )
+    need(
+        not c.bias or c.bias.shape == c.weight.shape[1:], f"bias must be [{c.weight.shape[1]}], not {c.bias}."
+    )
+
+
+def _tf_linear(tf: Any, c: Context) -> Call:
+    product = tf.matmul if c.x.ndim > 1 else partial(tf.tensordot, axes=1)
+    if c.bias:
+        return Call(lambda x, weight, bias: tf.nn.bias_add(product(x, weight), bias), kind=CallKind.COMPOSITE)
+    return Call(lambda x, weight, _: product(x, weight))
+
+
+op(
+    "linear",
+    ["x", "weight", Input("bias", optional=True)],
+    {"act": ACT},
+    dtypes=INEXACT,
+    check=_check_linear,
     flops=lambda c, out: 2 * out * c.weight.shape[0],
     backward_flops=2,
-    reference=lambda c, x, weight, bias: x @ weight + (0 if bias is None else bias),
-    paddle="nn.functional.linear",
-    torch=lambda torch, c: Call(torch.nn.functional.linear, inputs={"weight": transposed(1, 0)}),
-    tensorflow=lambda tf, c: (
-        Call(lambda x, w, b: tf.nn.bias_add(tf.matmul(x, w), b), kind=CallKind.COMPOSITE)
-        if c.bias
-        else lambda x, w, _: tf.matmul(x, w)
+    output_bytes=lambda c: _product_size(c.x, c.weight) * itemsize(c.dtype),
+    **activated(
+        lambda c, x, weight, bias: x @ weight + (0 if bias is None else bias),
+        paddle=lambda paddle, c: paddle.nn.functional.linear,
+        torch=lambda torch, c: Call(torch.nn.functional.linear, inputs={"weight": transposed(1, 0)}),
+        tensorflow=_tf_linear,
+        jax=native_if(
+            lambda c: not c.bias,
+            lambda jax, c: lambda x, weight, _: x @ weight,
+            lambda jax, c: lambda x, weight, bias: x @ weight + bias,
+        ),
     ),
-    jax=lambda jax, c: (
-        Call(lambda x, w, b: x @ w + b, kind=CallKind.COMPOSITE) if c.bias else lambda x, w, _: x @ w
+)
+
+
+def _einsum(einsum: Any, equation: str) -> Any:
+    return lambda operands: einsum(equation, *operands)
+
+
+op(
+    "einsum",
+    [Input("operands", _SMALL, many=True)],
+    {"equation": required(str)},
+    dtypes=NUMBERS,
+    check=lambda c: contraction(c.equation, c.operands),
+    flops=lambda c, out: contraction(c.equation, c.operands).flops(),
+    backward_flops=2,
+    output_bytes=lambda c: contraction(c.equation, c.operands).output_size * itemsize(c.dtype),
+    reference=lambda c, operands: np.einsum(c.equation, *operands),
+    # Paddle folds capitals into small letters, and frameworks differ on implicit outputs and ellipses.
+    paddle=lambda paddle, c: _einsum(paddle.einsum, contraction(c.equation, c.operands).equation),
+    torch=lambda torch, c: _einsum(torch.einsum, contraction(c.equation, c.operands).equation),
+    tensorflow=lambda tf, c: _einsum(tf.einsum, contraction(c.equation, c.operands).equation),
+    jax=lambda jax, c: _einsum(jax.numpy.einsum, contraction(c.equation, c.operands).equation),
+)
+
+
+def _chain(c: Context) -> Contraction:
+    """multi_dot as an einsum."""
+    count, letters = len(c.x), string.ascii_lowercase
+    need(2 <= count < len(letters), f"multi_dot takes 2 to {len(letters) - 1} tensors, not {count}.")
+    need(
+        all(spec.ndim == 2 or (spec.ndim == 1 and n in (0, count - 1)) for n, spec in enumerate(c.x)),
+        "multi_dot takes matrices, and a vector only at either end.",
+    )
+    for left, right in pairwise(c.x):
+        _product_size(left, right)
+    terms = [letters[n : n + 2] for n in range(count)]
+    terms[0], terms[-1] = terms[0][-c.x[0].ndim :], terms[-1][: c.x[-1].ndim]
+    return contraction(",".join(terms), c.x)
+
+
+def _paddle_multi_dot(paddle: Any, c: Context) -> Call:
+    # Between two vectors, Paddle's result is [1] and not a scalar.
+    return Call(
+        paddle.linalg.multi_dot, outputs=[reshaped([], [1])] if c.x[0].ndim == c.x[-1].ndim == 1 else []
+    )
+
+
+op(
+    "multi_dot",
+    [Input("x", _SMALL, many=True)],
+    dtypes=NUMBERS,
+    check=_chain,
+    flops=lambda c, out: _chain(c).flops(),
+    backward_flops=2,
+    output_bytes=lambda c: _chain(c).output_size * itemsize(c.dtype),
+    reference=lambda c, x: np.linalg.multi_dot(x),
+    paddle=_paddle_multi_dot,
+    torch="linalg.multi_dot",
+    tensorflow=composite(lambda tf, c: _einsum(tf.einsum, _chain(c).equation)),
+    jax="numpy.linalg.multi_dot",
+)
+
+
+def _cross_axis(c: Context) -> int:
+    need(c.x.shape == c.y.shape, f"x is {c.x} and y is {c.y}, but their shapes must be the same.")
+    fitting = [axis for axis in axes(c.axis, c.x.ndim) if c.x.shape[axis : axis + 1] == (3,)]
+    need(fitting, f"cross needs an axis of size 3, but x is {c.x} and axis is {c.axis}.")
+    return fitting[0]
+
+
+def _moved_last(ndim: int, *moved: int) -> Layout:
+    return transposed(*(axis for axis in range(ndim) if axis not in moved), *moved)
+
+
+def _tf_cross(tf: Any, c: Context) -> Call:
+    if (axis := _cross_axis(c)) == c.x.ndim - 1:
+        return Call(tf.linalg.cross)
+    layout = _moved_last(c.x.ndim, axis)
+    return Call(tf.linalg.cross, {"x": layout, "y": layout}, [layout])
+
+
+op(
+    "cross",
+    [_X, _Y],
+    {"axis": Attr(kinds=(int,))},
+    dtypes=NUMBERS,
+    check=_cross_axis,
+    flops=lambda c, out: 3 * out,
+    backward_flops=2,
+    reference=lambda c, x, y: np.cross(x, y, axis=_cross_axis(c)),
+    paddle=lambda paddle, c: partial(paddle.cross, axis=_cross_axis(c)),
+    torch=lambda torch, c: partial(torch.linalg.cross, dim=_cross_axis(c)),
+    tensorflow=_tf_cross,
+    jax=lambda jax, c: partial(jax.numpy.cross, axis=_cross_axis(c)),
+)
+
+
+def _diagonal_length(c: Context) -> int:
+    need(c.x.ndim >= 2, f"x must have 2 dimensions or more, but it is {c.x}.")
+    rows, columns = (c.x.shape[axis] for axis in axes([c.axis1, c.axis2], c.x.ndim))
+    return int(max(0, min(rows + min(c.offset, 0), columns - max(c.offset, 0))))
+
+
+def _tf_trace(tf: Any, c: Context) -> Call:
+    pair = axes([c.axis1, c.axis2], c.x.ndim)
+    layouts = {} if pair == (c.x.ndim - 2, c.x.ndim - 1) else {"x": _moved_last(c.x.ndim, *pair)}
+    if not c.offset:
+        return Call(tf.linalg.trace, layouts)
+    refuse(not _diagonal_length(c), "TensorFlow takes no offset beyond the matrix")
+    return Call(
+        lambda x: tf.reduce_sum(tf.linalg.diag_part(x, k=c.offset), -1), layouts, kind=CallKind.COMPOSITE
+    )
+
+
+op(
+    "trace",
+    [_X],
+    {"offset": 0, "axis1": 0, "axis2": 1},
+    dtypes=NUMBERS,
+    check=_diagonal_length,
+    flops=lambda c, out: out * _diagonal_length(c),
+    traffic=lambda c, out: out * (_diagonal_length(c) + 1) * itemsize(c.dtype),
+    linear=True,
+    reference=lambda c, x: np.trace(x, c.offset, c.axis1, c.axis2),
+    paddle=bound("trace", "offset", "axis1", "axis2"),
+    torch=native_if(
+        lambda c: c.x.ndim == 2 and not c.offset,
+        "trace",
+        lambda torch, c: lambda x: x.diagonal(c.offset, c.axis1, c.axis2).sum(-1),
     ),
+    tensorflow=_tf_trace,
+    jax=bound("numpy.trace", "offset", "axis1", "axis2"),
+)
+
+
+def _power_flops(c: Context, out: int) -> int:
+    """By repeated squaring. An inverse costs what a product does."""
+    steps = max(0, abs(c.n).bit_length() + abs(c.n).bit_count() - 2) + (c.n < 0)
+    return int(2 * out * c.x.shape[-1] * steps)
+
+
+op(
+    "matrix_power",
+    [Input("x", invertible)],
+    {"n": required(int)},
+    dtypes=INEXACT,
+    check=lambda c: need(
+        c.x.ndim >= 2 and c.x.shape[-1] == c.x.shape[-2], f"x must hold square matrices, but it is {c.x}."
+    ),
+    flops=_power_flops,
+    reference=lambda c, x: np.linalg.matrix_power(x, c.n),
+    paddle=bound("linalg.matrix_power", "n"),
+    torch=bound("linalg.matrix_power", "n"),
+    tensorflow=Lacking("TensorFlow has no matrix power"),
+    jax=bound("numpy.linalg.matrix_power", "n"),
 )

@@ -1,0 +1,291 @@
+"""Factorisations and solvers."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import COMPLEX, Array, epsilon
+from opbench.ops.calls import Call, Layout, bound, refuse
+from opbench.ops.context import BuildContext, Context
+from opbench.ops.domains import Draw
+from opbench.ops.elementwise import INEXACT
+from opbench.ops.numeric_domains import adjoint, invertible, near_identity, positive_definite
+from opbench.ops.registry import op
+from opbench.ops.shapes import broadcast
+from opbench.ops.spec import Attr, Input, choice, need
+from opbench.tensors import TensorSpec
+from opbench.terms import CallKind
+
+_ADJOINT = Layout("as its adjoint", adjoint, adjoint)
+"""For TensorFlow, which reads and writes only lower triangles."""
+_TOLERANCE = Attr(kinds=(float,))
+
+
+def _matrices(spec: TensorSpec, name: str = "x", square: bool = True) -> None:
+    fits = spec.ndim >= 2 and (not square or spec.shape[-1] == spec.shape[-2])
+    need(fits, f"{name} must hold {'square ' * square}matrices, but it is {spec}.")
+
+
+def _system(matrix: TensorSpec, name: str, sides: TensorSpec) -> None:
+    _matrices(matrix, name)
+    need(
+        sides.ndim >= 2 and sides.shape[-2] == matrix.shape[-1],
+        f"the right-hand sides must be [..., {matrix.shape[-1]}, k] to suit {name}, but they are {sides}.",
+    )
+    broadcast(*(TensorSpec(spec.shape[:-2], spec.dtype) for spec in (matrix, sides)))
+
+
+def _triangle(matrices: Array, upper: bool) -> Array:
+    return np.triu(matrices) if upper else np.tril(matrices)
+
+
+def _hermitian(matrices: Array) -> Any:
+    """References start here, since frameworks give the gradient among Hermitian matrices."""
+    return (matrices + adjoint(matrices)) / 2
+
+
+def _square(name: str, x: Input, attrs: dict[str, Any], cubes: float, **fields: Any) -> None:
+    """An op on square matrices that takes `cubes` times n**3 operations for each."""
+    op(
+        name,
+        [x],
+        attrs,
+        dtypes=INEXACT,
+        check=lambda c: _matrices(c.x),
+        flops=(lambda c, out: cubes * c.x.size * c.x.shape[-1]) if cubes else None,
+        **fields,
+    )
+
+
+def _cholesky(c: Context, x: Array) -> Array:
+    lower = np.linalg.cholesky(_hermitian(x))
+    return adjoint(lower) if c.upper else lower
+
+
+_square(
+    "cholesky",
+    Input("x", positive_definite),
+    {"upper": False},
+    cubes=1 / 3,
+    reference=_cholesky,
+    paddle=bound("linalg.cholesky", "upper"),
+    torch=bound("linalg.cholesky", "upper"),
+    tensorflow=lambda tf, c: Call(tf.linalg.cholesky, outputs=[_ADJOINT] if c.upper else []),
+    jax=bound("numpy.linalg.cholesky", "upper"),
+)
+_square(
+    "determinant",
+    Input("x", invertible),
+    {},
+    cubes=2 / 3,
+    reference=lambda c, x: np.linalg.det(x),
+    paddle="linalg.det",
+    torch="linalg.det",
+    tensorflow="linalg.det",
+    jax="numpy.linalg.det",
+)
+_square(
+    "inverse",
+    Input("x", invertible),
+    {},
+    cubes=2,
+    reference=lambda c, x: np.linalg.inv(x),
+    paddle="linalg.inv",
+    torch="linalg.inv",
+    tensorflow="linalg.inv",
+    jax="numpy.linalg.inv",
+)
+
+
+def _recomposed(c: Context, inputs: list[Any], outputs: list[Array]) -> list[Array]:
+    """An eigenvector's sign is free, and close eigenvalues let theirs mix. What they rebuild is fixed."""
+    values, vectors = outputs
+    wide = vectors.astype(np.result_type(vectors, np.float64))
+    return [values, (wide * values[..., None, :]) @ adjoint(wide)]
+
+
+_square(
+    "eigh",
+    # Less the identity, which any orthogonal vectors would rebuild.
+    Input("x", lambda d: 4 * (positive_definite(d) - np.eye(d.spec.shape[-1]))),
+    {"UPLO": choice("L", "U")},
+    cubes=0,
+    grad_outputs=(0,),  # A gradient through the vectors would depend on their signs.
+    canonical=_recomposed,
+    reference=lambda c, x: tuple(np.linalg.eigh(_hermitian(x))),
+    paddle=bound("linalg.eigh", "UPLO"),
+    torch=bound("linalg.eigh", "UPLO"),
+    tensorflow=lambda tf, c: Call(tf.linalg.eigh, {"x": _ADJOINT} if c.UPLO == "U" else {}),
+    jax=lambda jax, c: partial(jax.numpy.linalg.eigh, UPLO=c.UPLO, symmetrize_input=False),
+)
+
+
+def _cholesky_solve(c: Context, x: Array, y: Array) -> Any:
+    lower = np.tril(adjoint(y) if c.upper else y)
+    return np.linalg.solve(lower @ adjoint(lower), x)
+
+
+def _torch_cholesky_solve(torch: Any, c: Context) -> Call:
+    # PyTorch also fills the gradient of the triangle that it never reads.
+    triangle = Layout("as a triangle", from_side=partial(_triangle, upper=c.upper))
+    return Call(partial(torch.cholesky_solve, upper=c.upper), {"y": triangle})
+
+
+op(
+    "cholesky_solve",
+    ["x", Input("y", lambda d: _triangle(positive_definite(d), d.c.upper))],
+    {"upper": False},
+    dtypes=INEXACT,
+    check=lambda c: _system(c.y, "y", c.x),
+    flops=lambda c, out: 2 * out * c.y.shape[-1],
+    reference=_cholesky_solve,
+    paddle=bound("linalg.cholesky_solve", "upper"),
+    torch=_torch_cholesky_solve,
+    tensorflow=lambda tf, c: Call(
+        lambda x, y: tf.linalg.cholesky_solve(y, x), {"y": _ADJOINT} if c.upper else {}
+    ),
+    jax=lambda jax, c: lambda x, y: jax.scipy.linalg.cho_solve((y, not c.upper), x),
+)
+
+
+def _triangular_solve(c: Context, x: Array, y: Array) -> Any:
+    matrix = _triangle(x, c.upper)
+    if c.unitriangular:
+        matrix = np.where(np.eye(x.shape[-1], dtype=bool), 1, matrix)
+    return np.linalg.solve(matrix.swapaxes(-1, -2) if c.transpose else matrix, y)
+
+
+def _torch_triangular_solve(torch: Any, c: Context) -> Any:
+    solve = partial(
+        torch.linalg.solve_triangular, upper=c.upper != c.transpose, unitriangular=c.unitriangular
+    )
+    return (lambda x, y: solve(x.mT, y)) if c.transpose else solve
+
+
+def _tf_triangular_solve(tf: Any, c: BuildContext) -> Call:
+    # It can take an adjoint but not a plain transpose, so complex matrices are conjugated beforehand.
+    layouts = {"x": Layout("conjugated", np.conj, np.conj)} if c.transpose and c.dtype in COMPLEX else {}
+    solve = partial(tf.linalg.triangular_solve, lower=not c.upper, adjoint=c.transpose)
+    if not c.unitriangular:
+        return Call(solve, layouts)
+    ones = c.constant(np.ones(c.x.shape[:-1]), c.dtype)
+    return Call(lambda x, y: solve(tf.linalg.set_diag(x, ones), y), layouts, kind=CallKind.COMPOSITE)
+
+
+op(
+    "triangular_solve",
+    [Input("x", near_identity), "y"],
+    {"upper": True, "transpose": False, "unitriangular": False},
+    dtypes=INEXACT,
+    check=lambda c: _system(c.x, "x", c.y),
+    flops=lambda c, out: out * c.x.shape[-1],
+    reference=_triangular_solve,
+    paddle=bound("linalg.triangular_solve", "upper", "transpose", "unitriangular"),
+    torch=_torch_triangular_solve,
+    tensorflow=_tf_triangular_solve,
+    jax=lambda jax, c: partial(
+        jax.scipy.linalg.solve_triangular,
+        trans=int(c.transpose),
+        lower=not c.upper,
+        unit_diagonal=c.unitriangular,
+    ),
+)
+
+
+def _deficient(d: Draw) -> Array:
+    """Matrices of assorted ranks, whose singular values are near 1 or exactly 0."""
+    matrices = positive_definite(d) if d.c.hermitian else near_identity(d)
+    *batch, rows, columns = d.spec.shape
+    kept = d.rng.random((*batch, max(rows, columns))) < 0.7
+    return np.asarray(matrices * kept[..., :rows, None] * kept[..., None, :columns])
+
+
+def _absolute(c: Context) -> Any:
+    return c.atol if c.tol is None else c.tol
+
+
+def _check_rank(c: Context) -> None:
+    _matrices(c.x, square=c.hermitian)
+    need(c.tol is None or (c.atol is None and c.rtol is None), "give tol, or atol and rtol, but not both.")
+
+
+def _rank(c: Context, x: Array) -> Any:
+    values = np.linalg.svd(x, compute_uv=False)
+    usual = max(x.shape[-2:]) * epsilon(c.dtype) if _absolute(c) is None else 0
+    floor = np.maximum(_absolute(c) or 0, (usual if c.rtol is None else c.rtol) * values[..., :1])
+    return (values > floor).sum(-1)
+
+
+def _tf_rank(tf: Any, c: Context) -> Any:
+    refuse(c.rtol is not None, "TensorFlow's matrix_rank takes no relative tolerance")
+    return partial(tf.linalg.matrix_rank, tol=_absolute(c))
+
+
+def _jax_rank(jax: Any, c: Context) -> Any:
+    refuse(c.rtol is not None, "JAX's matrix_rank takes even its rtol as an absolute tolerance")
+    return partial(jax.numpy.linalg.matrix_rank, tol=_absolute(c), hermitian=c.hermitian)
+
+
+op(
+    "matrix_rank",
+    [Input("x", _deficient)],
+    {"tol": _TOLERANCE, "hermitian": False, "atol": _TOLERANCE, "rtol": _TOLERANCE},
+    dtypes=INEXACT,
+    check=_check_rank,
+    grad_outputs=(),
+    reference=_rank,
+    paddle=bound("linalg.matrix_rank", "tol", "hermitian", "atol", "rtol"),
+    torch=lambda torch, c: partial(
+        torch.linalg.matrix_rank, atol=_absolute(c), rtol=c.rtol, hermitian=c.hermitian
+    ),
+    tensorflow=_tf_rank,
+    jax=_jax_rank,
+)
+
+
+def _positive_diagonal(c: Context, inputs: list[Any], outputs: list[Array]) -> list[Array]:
+    """Each row of R is free in sign, and the columns of Q beyond R's diagonal need only be orthonormal."""
+    *q, r = outputs
+    phases = np.exp(1j * np.angle(diagonal := np.diagonal(r, axis1=-2, axis2=-1)))
+    phases, count = phases if np.iscomplexobj(r) else phases.real, diagonal.shape[-1]
+    r = np.concatenate([r[..., :count, :] * np.conj(phases)[..., None], r[..., count:, :]], axis=-2)
+    if not q:
+        return [r]
+    rest = q[0][..., count:]
+    return [q[0][..., :count] * phases[..., None, :], r, *([rest @ adjoint(rest)] if rest.size else [])]
+
+
+def _qr_flops(c: Context, out: int) -> float:
+    """Of Householder reflections, and of forming Q from them."""
+    *batch, m, n = c.x.shape
+    k = min(m, n)
+
+    def reflections(columns: int) -> float:
+        return float(4 * m * columns * k - 2 * (m + columns) * k**2 + 4 * k**3 / 3)
+
+    forming = 0 if c.mode == "r" else reflections(m if c.mode == "complete" else k)
+    return float(math.prod(batch) * (reflections(n) + forming))
+
+
+def _tf_qr(tf: Any, c: Context) -> Any:
+    refuse(c.mode == "r", "TensorFlow always forms Q")
+    return partial(tf.linalg.qr, full_matrices=c.mode == "complete")
+
+
+op(
+    "qr",
+    [Input("x", near_identity)],
+    {"mode": choice("reduced", "complete", "r")},
+    dtypes=INEXACT,
+    check=lambda c: _matrices(c.x, square=False),
+    flops=_qr_flops,
+    output_bytes=lambda c: c.x.nbytes // max(c.x.shape[-1], 1) * c.x.shape[-2] if c.mode == "complete" else 0,
+    canonical=_positive_diagonal,
+    reference=lambda c, x: np.linalg.qr(x, c.mode),
+    paddle=bound("linalg.qr", "mode"),
+    torch=lambda torch, c: Call(partial(torch.linalg.qr, mode=c.mode), keep=[1] if c.mode == "r" else None),
+    tensorflow=_tf_qr,
+    jax=bound("numpy.linalg.qr", "mode"),
+)

@@ -1,0 +1,157 @@
+"""Comparisons, tests, logic and bitwise operations."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import FLOATS, INTEGERS, Array, epsilon
+from opbench.ops.calls import Builder, bound, build, composite, refuse
+from opbench.ops.context import BuildContext, Context
+from opbench.ops.domains import ANY, Domain, Draw, uniform
+from opbench.ops.elementwise import REALS, elementwise
+from opbench.ops.numeric_domains import coarse, signs, sprinkled
+from opbench.ops.registry import op
+from opbench.ops.spec import Input, need
+
+_ORDERED = (*REALS, "bool")
+_CLOSENESS = {"rtol": 1e-5, "atol": 1e-8, "equal_nan": False}
+
+
+def _logic(
+    name: str, function: Callable[..., Any], domain: Domain, inputs: str = "xy", **fields: Any
+) -> None:
+    elementwise(
+        name,
+        [Input(item, domain) for item in inputs],
+        grad_outputs=(),
+        reference=lambda c, *values: function(*values),
+        **fields,
+    )
+
+
+_logic("equal", np.equal, coarse, torch="eq")
+_logic("not_equal", np.not_equal, coarse)
+_logic("greater_equal", np.greater_equal, coarse, dtypes=_ORDERED)
+_logic("less_equal", np.less_equal, coarse, dtypes=_ORDERED)
+_logic(
+    "greater_than", np.greater, coarse, dtypes=_ORDERED, torch="gt", tensorflow="greater", jax="numpy.greater"
+)
+_logic("less_than", np.less, coarse, dtypes=_ORDERED, torch="lt", tensorflow="less", jax="numpy.less")
+
+for _kind in ("finite", "inf", "nan"):
+    _logic(
+        f"is{_kind}",
+        getattr(np, f"is{_kind}"),
+        sprinkled(ANY, math.nan, math.inf, -math.inf),
+        "x",
+        tensorflow=f"math.is_{_kind}",
+    )
+
+
+def _tf_logical(verb: str) -> Builder:
+    def builder(tf: Any, c: BuildContext) -> Any:
+        refuse(c.dtype != "bool", "TensorFlow's logical ops take only bool")
+        return getattr(tf.math, f"logical_{verb}")
+
+    return builder
+
+
+def _tf_bitwise(verb: str) -> Builder:
+    path = "bitwise.invert" if verb == "not" else f"bitwise.bitwise_{verb}"
+    return lambda tf, c: build(_tf_logical(verb) if c.dtype == "bool" else path, tf, c)
+
+
+for _verb in ("and", "or", "xor", "not"):
+    _inputs = "x" if _verb == "not" else "xy"
+    _logic(
+        f"logical_{_verb}",
+        getattr(np, f"logical_{_verb}"),
+        coarse,
+        _inputs,
+        dtype="bool",
+        tensorflow=_tf_logical(_verb),
+    )
+    _logic(
+        f"bitwise_{_verb}",
+        getattr(np, f"bitwise_{_verb}"),
+        uniform(0, 1, integers=(-(2**63), 2**63 - 1)),
+        _inputs,
+        dtype="int32",
+        dtypes=(*INTEGERS, "bool"),
+        tensorflow=_tf_bitwise(_verb),
+    )
+
+elementwise(
+    "where",
+    [Input("condition", dtype="bool"), Input("x"), Input("y")],
+    check=lambda c: need(c.condition.dtype == "bool", f"condition must be bool, not {c.condition.dtype}."),
+    linear=True,
+    reference=lambda c, *inputs: np.where(*inputs),
+    tensorflow="where",
+)
+
+
+def _same_shape(c: Context) -> None:
+    need(c.x.shape == c.y.shape, f"x is {c.x} and y is {c.y}, but their shapes must be the same.")
+
+
+def _unlike_only_at_the_end(d: Draw) -> Array:
+    """x, for half of the seeds with its last value changed: either answer takes a look at every element."""
+    values = np.array(d.earlier["x"], order="C")
+    if values.size and d.rng.random() < 0.5:
+        values.flat[-1] = not values.flat[-1]
+    return values
+
+
+def _close_or_far(d: Draw) -> Array:
+    """Clearly inside x's tolerance or clearly outside it, so that rounding decides nothing."""
+    x = d.earlier["x"].astype(np.float64)
+    tolerance, rounding = d.c.atol + d.c.rtol * np.abs(x), 4 * epsilon(d.spec.dtype) * np.abs(x)
+    near = np.where(tolerance > rounding, tolerance / 4, 0)
+    return np.asarray(x + signs(d) * np.where(signs(d) > 0, near, 4 * tolerance + rounding))
+
+
+def _tf_isclose(finish: Callable[[Any], Any] | None, tf: Any, c: Context) -> Any:
+    def isclose(x: Any, y: Any) -> Any:
+        close = (x == y) | (tf.math.is_finite(y) & (tf.abs(x - y) <= c.atol + c.rtol * tf.abs(y)))
+        return close | (tf.math.is_nan(x) & tf.math.is_nan(y)) if c.equal_nan else close
+
+    return (lambda x, y: finish(isclose(x, y))) if finish else isclose
+
+
+def _closeness(name: str, x: Domain, y: Domain, on_tensorflow: Builder) -> None:
+    def check(c: Context) -> None:
+        _same_shape(c)
+        need(c.rtol >= 0 and c.atol >= 0, "rtol and atol must not be negative.")
+
+    op(
+        name,
+        [Input("x", x), Input("y", y)],
+        _CLOSENESS,
+        dtypes=FLOATS,
+        check=check,
+        grad_outputs=(),
+        reference=lambda c, x, y: getattr(np, name)(x, y, c.rtol, c.atol, c.equal_nan),
+        paddle=bound(name, *_CLOSENESS),
+        torch=bound(name, *_CLOSENESS),
+        tensorflow=composite(on_tensorflow),
+        jax=bound(f"numpy.{name}", *_CLOSENESS),
+    )
+
+
+_closeness("isclose", sprinkled(ANY, math.nan), _close_or_far, lambda tf, c: _tf_isclose(None, tf, c))
+_closeness("allclose", ANY, _unlike_only_at_the_end, lambda tf, c: _tf_isclose(tf.reduce_all, tf, c))
+
+op(
+    "equal_all",
+    ["x", Input("y", _unlike_only_at_the_end)],
+    check=_same_shape,
+    grad_outputs=(),
+    reference=lambda c, x, y: np.array_equal(x, y),
+    paddle="equal_all",
+    torch="equal",
+    tensorflow=composite(lambda tf, c: lambda x, y: tf.reduce_all(tf.equal(x, y))),
+    jax="numpy.array_equal",
+)
