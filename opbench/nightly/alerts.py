@@ -13,10 +13,13 @@ from opbench.nightly.steps import FEWEST_MEASUREMENTS, Signal, Step, Steps, nois
 _CONFIRMED = 4.0
 _PLAIN = 8.0
 _SUSPECT = 2.5
+_SHARED_SUSPECT = 4.0
+_SHARED_CONFIRMED = 6.0
+"""For a step in both sides, which has no ratio to bear it out."""
 # Log odds on which side moved a ratio.
-_SURE = 3.0
+_SURE = 5.0
 _FOR_SUBJECT = 0.5
-_FOR_UPDATED = 4.0
+_FOR_UPDATED = 5.0
 
 
 @dataclass(frozen=True)
@@ -86,19 +89,21 @@ class _Judge:
         row, other, size = (subject, baseline, step.size) if odds >= 0 else (baseline, subject, -step.size)
         remark = None
         if abs(odds) < _SURE:
+            confirmed &= step.measured_nights >= 2  # Another night's times often settle it.
             remark = (
                 f"The ratio moved, but the times do not show which side did: it may be {self._side(other)}."
             )
         return [Finding(row, step.nights, own[row].level, size, confirmed, plain and not remark, remark)]
 
     def _from_time(self, row: int, step: Step) -> list[Finding]:
-        confirmed = self._passes(step, _CONFIRMED)
         against = [item.size * sign for item, sign in self._ratios(row, step.nights)]
         if not against or np.median(against) / step.size > 0.5:
-            plain = self._passes(step, _PLAIN)
+            confirmed, plain = self._passes(step, _CONFIRMED), self._passes(step, _PLAIN)
             return [Finding(row, step.nights, step.level, step.size, confirmed, plain)]
         # The ratio stood still. That is the machine's doing, unless it is still there a night later.
-        confirmed &= step.measured_nights >= 2
+        if abs(step.size) < _SHARED_SUSPECT * step.least_error:
+            return []
+        confirmed = self._passes(step, _SHARED_CONFIRMED) and step.measured_nights >= 2
         sides = {other: self._own.at(other, step.nights) for other in self._panel.groups[row]}
         moved = {
             other: item

@@ -214,9 +214,8 @@ def _past(connection: sa.Connection, wanted: Sequence[Series], nights: Sequence[
     columns = {night.id: index for index, night in enumerate(nights)}
 
     ns, ratios, subjects, failed, mismatched = np.full((5, len(wanted), len(nights)), np.nan)
-    for run_id, series_id, time, status, subject, ratio, agreement in connection.execute(
-        sa.select(points).where(points.c.run_id.in_(columns))
-    ):
+    found = connection.execute(sa.select(points).where(points.c.run_id.in_(columns))).all()
+    for run_id, series_id, time, status, subject, ratio, agreement in found:
         if series_id in rows:
             place = rows[series_id], columns[run_id]
             ns[place], ratios[place], subjects[place] = time, ratio, subject

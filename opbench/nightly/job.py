@@ -137,9 +137,11 @@ class _Night:
     def tell(self) -> Outcome:
         job, report = self._job, self._report
         letter = Letter(self._title, self._folder, report, tuple(self.problems), tuple(self._notes))
-        self._show(letter)
-        with self._stage():
+        told = False
+        with self._stage():  # A full disk under cron's log must not stop the mail.
+            self._show(letter)
             told = not self._dry_run
+        with self._stage():
             if job.email and self._dry_run and self._folder:
                 keep(compose(letter, job.email), self._folder)
             elif job.email and not self._dry_run:

@@ -47,8 +47,10 @@ class MachineSpeed:
             return 0.0
         witnesses = []
         for label, rows in self._sides.items():
-            shift = median(offsets[None, rows if among is None else rows & among])[0]
-            if not np.isnan(shift):
+            known = np.sort(offsets[rows & ~np.isnan(offsets) & (True if among is None else among)])
+            if len(known):
+                # Of two middle values the smaller, so that a step in one case of two is not half believed.
+                shift = min(known[(len(known) - 1) // 2], known[len(known) // 2], key=abs)
                 recent = self._nights[max(night - LOOK_BACK, 0) : night + 1]
                 updated = len({item.versions[label] for item in recent if label in item.versions}) > 1
                 witnesses.append((updated, abs(shift), float(shift)))

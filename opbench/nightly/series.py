@@ -5,7 +5,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from statistics import median
 
@@ -35,7 +35,7 @@ class Setup:
 
     @cached_property
     def key(self) -> str:
-        return _digest(astuple(self))
+        return _digest([getattr(self, item.name) for item in fields(self)])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
+import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -203,3 +205,22 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
     ):
         pass
     assert path.read_text() == "some notes\n" * 100
+
+
+def test_a_history_of_format_1_opens_whole_and_carries_on(tmp_path):
+    """The file holds made-up nights. It stands for users' databases, so it is never made again."""
+    path = shutil.copy(Path(__file__).with_name("fixtures") / "history-format-1.db", tmp_path)
+    with open_history(HistorySettings(path), create=False) as history:
+        assert [run.points for run in stored_runs(history, 99)] == [8, 8, 8, 8, 8, 7]
+        assert sum(len(trend.readings) for trend in trends(history, [], 99)) == 47
+        assert [(item.change.kind, item.told) for item in stored_changes(history, [], 99)] == [
+            ("regression", True),
+            ("new_failure", False),
+        ]
+        lab = Lab(history, cases=2, device="gpu:0")
+        lab.count, lab.factors[1, "paddle"], lab.gpu_factors[1, "torch"] = 6, 2, 3
+        assert brief(lab.night()) == [
+            ("fixed", "op/0", "torch"),
+            ("new_failure", "op/0", "torch"),
+            ("regression", "op/1", "torch"),
+        ]
