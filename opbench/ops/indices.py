@@ -112,7 +112,10 @@ def along_axis(c: Context) -> tuple[int, ...]:
     shape = list(c.arr.shape)
     shape[c.axis] = c.indices.shape[one_axis(c.axis, c.arr.ndim)]
     need(
-        all(given == size or (given == 1 and c.broadcast) for given, size in zip(c.indices.shape, shape, strict=True)),
+        all(
+            given == size or (given == 1 and c.broadcast)
+            for given, size in zip(c.indices.shape, shape, strict=True)
+        ),
         f"apart from axis {c.axis}, indices {c.indices} must have the sizes of arr {c.arr}{' or 1' * c.broadcast}.",
     )
     return tuple(shape)

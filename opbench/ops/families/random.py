@@ -1,0 +1,232 @@
+"""Random numbers. No two frameworks draw the same ones, so their moments are compared."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import FLOATS, Array, itemsize
+from opbench.ops.calls import Call, bound, composite
+from opbench.ops.context import BuildContext, Context
+from opbench.ops.domains import PROBABILITY, uniform
+from opbench.ops.indices import INTS, sizes
+from opbench.ops.registry import op
+from opbench.ops.shapes import axes
+from opbench.ops.spec import Input, choice, ints, need
+from opbench.terms import CallKind
+
+
+def _keyed(jax: Any, function: Callable[..., Any], kind: CallKind = CallKind.NATIVE) -> Call:
+    """The key is the last argument. Were it a constant, the compiler could draw once and for all."""
+    return Call(function, kind=kind, extra=(jax.random.key(0),))
+
+
+def _rng() -> np.random.Generator:
+    return np.random.default_rng(0)
+
+
+def _mask_shape(c: Context) -> list[int]:
+    own = axes(c.axis, c.x.ndim)
+    return [size if axis in own else 1 for axis, size in enumerate(c.x.shape)]
+
+
+def _gain(c: Context) -> float:
+    """What a kept element is multiplied by."""
+    if c.mode == "upscale_in_train":
+        return 1 / (1 - c.p) if c.training else 1.0
+    return 1.0 if c.training else float(1 - c.p)
+
+
+def _factors(c: Context, result: Array, source: Array | None) -> Array:
+    """What each entry of the mask multiplied by. One that was not shared as it should be gives an average."""
+    assert source is not None
+    shared = tuple(axis for axis, size in enumerate(_mask_shape(c)) if size == 1)
+    weight = np.square(source, dtype=np.float64).sum(shared)
+    return np.asarray(
+        np.multiply(result, source, dtype=np.float64).sum(shared)[weight > 0] / weight[weight > 0]
+    )
+
+
+def _dropped(c: Context, x: Array) -> Array:
+    return x * _gain(c) * (_rng().random(_mask_shape(c)) >= c.p * c.training)
+
+
+def _inference(c: Context, identity: Any) -> Any:
+    gain = _gain(c)
+    return identity if gain == 1 else lambda x: x * gain
+
+
+def _torch_dropout(torch: Any, c: Context) -> Any:
+    shape, keep, gain = _mask_shape(c), 1 - c.p, _gain(c)
+    if c.mode == "upscale_in_train" and (not c.training or shape == list(c.x.shape)):
+        return partial(torch.nn.functional.dropout, p=c.p, training=c.training)
+    if not c.training:
+        return lambda x: x * gain
+    if gain == 1:
+        return Call(lambda x: x * x.new_empty(shape).bernoulli_(keep), kind=CallKind.COMPOSITE)
+    return Call(lambda x: x * x.new_empty(shape).bernoulli_(keep).mul_(gain), kind=CallKind.COMPOSITE)
+
+
+def _tf_dropout(tf: Any, c: Context) -> Any:
+    shape = _mask_shape(c)
+    if not c.training:
+        return _inference(c, tf.identity)
+    if c.mode == "upscale_in_train":
+        return partial(tf.nn.dropout, rate=c.p, noise_shape=None if c.axis is None else shape)
+    return Call(lambda x: x * tf.cast(tf.random.uniform(shape) >= c.p, x.dtype), kind=CallKind.COMPOSITE)
+
+
+def _jax_dropout(jax: Any, c: Context) -> Any:
+    if not c.training:
+        return _inference(c, jax.numpy.asarray)
+    shape, keep, gain = _mask_shape(c), np.float32(1 - c.p), _gain(c)
+    return _keyed(
+        jax,
+        lambda x, key: jax.numpy.where(jax.random.bernoulli(key, keep, shape), x * gain, 0),
+        CallKind.COMPOSITE,
+    )
+
+
+def _paddle_dropout(paddle: Any, c: Context) -> Any:
+    axis = None if c.axis is None else list(axes(c.axis, c.x.ndim))
+    function = partial(paddle.nn.functional.dropout, p=c.p, axis=axis, training=c.training, mode=c.mode)
+    return Call(function, kind=CallKind.NATIVE if axis is None else CallKind.COMPOSITE)
+
+
+def _dropout(name: str, axis: Any) -> None:
+    """`axis` names the axes along which the mask varies. It is shared along the others."""
+    op(
+        name,
+        ["x"],
+        {"p": 0.5, "axis": axis, "training": True, "mode": choice("upscale_in_train", "downscale_in_infer")},
+        dtypes=FLOATS,
+        check=lambda c: (need(0 <= c.p < 1, f"p must be at least 0 and below 1, not {c.p}."), _mask_shape(c)),
+        linear=True,
+        draws=_factors,
+        reference=_dropped,
+        paddle=_paddle_dropout,
+        torch=_torch_dropout,
+        tensorflow=_tf_dropout,
+        jax=_jax_dropout,
+    )
+
+
+_dropout("dropout", ints(None))
+_dropout("dropout_nd", INTS)
+
+
+def _beyond_mean(c: Context, result: Array, source: Array | None) -> Array:
+    return np.subtract(result, np.asarray(source), dtype=np.float64)
+
+
+op(
+    "bernoulli",
+    [Input("x", PROBABILITY)],
+    dtypes=FLOATS,
+    grad_outputs=(),
+    draws=_beyond_mean,
+    reference=lambda c, x: (_rng().random(x.shape) < x).astype(x.dtype),
+    paddle="bernoulli",
+    torch="bernoulli",
+    tensorflow=composite(
+        lambda tf, c: lambda x: tf.cast(tf.random.uniform(x.shape, dtype=x.dtype) < x, x.dtype)
+    ),
+    jax=lambda jax, c: _keyed(jax, lambda x, key: jax.random.bernoulli(key, x).astype(x.dtype)),
+)
+op(
+    "poisson",
+    [Input("x", uniform(0.1, 20))],  # Samplers change their method at a rate of about 10.
+    dtypes=FLOATS,
+    draws=_beyond_mean,
+    reference=lambda c, x: _rng().poisson(x).astype(x.dtype),
+    paddle="poisson",
+    torch="poisson",
+    tensorflow=lambda tf, c: lambda x: tf.random.poisson([], x, x.dtype),
+    jax=lambda jax, c: _keyed(jax, lambda x, key: jax.random.poisson(key, x, dtype="int32").astype(x.dtype)),
+)
+
+
+def _normal(name: str, attrs: dict[str, float], **fields: Any) -> None:
+    def check(c: Context) -> None:
+        sizes(c.shape)
+        need(c.std > 0, f"std must be positive, not {c.std}.")
+        need(not attrs or c.a < c.b, "a must be below b.")
+
+    op(
+        name,
+        [],
+        {"shape": INTS, "mean": 0.0, "std": 1.0, **attrs},
+        dtypes=FLOATS,
+        check=check,
+        output_bytes=lambda c: math.prod(sizes(c.shape)) * itemsize(c.dtype),
+        draws=lambda c, result, source: result,
+        **fields,
+    )
+
+
+def _jax_normal(jax: Any, c: BuildContext) -> Call:
+    shape, dtype = sizes(c.shape), c.native_dtype()
+    return _keyed(jax, lambda key: jax.random.normal(key, shape, dtype) * c.std + c.mean)
+
+
+_normal(
+    "gaussian_random",
+    {},
+    reference=lambda c: _rng().normal(c.mean, c.std, sizes(c.shape)),
+    paddle=lambda paddle, c: partial(
+        paddle.tensor.random.gaussian, sizes(c.shape), c.mean, c.std, dtype=c.dtype
+    ),
+    torch=lambda torch, c: partial(
+        torch.normal, c.mean, c.std, sizes(c.shape), dtype=c.native_dtype(), device=c.device
+    ),
+    tensorflow=lambda tf, c: partial(tf.random.normal, sizes(c.shape), c.mean, c.std, c.native_dtype()),
+    jax=_jax_normal,
+)
+
+
+def _cutoffs(c: Context) -> tuple[float, float]:
+    """In standard deviations from the mean. `a` and `b` themselves are plain values."""
+    return (c.a - c.mean) / c.std, (c.b - c.mean) / c.std
+
+
+def _truncated(c: Context) -> Any:
+    from scipy.stats import truncnorm
+
+    return truncnorm.rvs(*_cutoffs(c), c.mean, c.std, sizes(c.shape), random_state=_rng())
+
+
+def _paddle_truncated(paddle: Any, c: BuildContext) -> Any:
+    # The public way to this kernel is an initializer, which needs a parameter to write to.
+    arguments = sizes(c.shape), c.mean, c.std, 0, c.a, c.b, c.native_dtype(), c.device
+    return partial(paddle._C_ops.truncated_gaussian_random, *arguments)
+
+
+def _torch_truncated(torch: Any, c: BuildContext) -> Any:
+    empty = partial(torch.empty, sizes(c.shape), dtype=c.native_dtype(), device=c.device)
+    return lambda: torch.nn.init.trunc_normal_(empty(), c.mean, c.std, c.a, c.b)
+
+
+def _tf_truncated(tf: Any, c: BuildContext) -> Any:
+    if _cutoffs(c) == (-2, 2):
+        return partial(tf.random.truncated_normal, sizes(c.shape), c.mean, c.std, c.native_dtype())
+    values = {"means": c.mean, "stdevs": c.std, "minvals": c.a, "maxvals": c.b}
+    scalars = {name: c.constant(np.array(value), c.dtype) for name, value in values.items()}
+    return partial(tf.raw_ops.ParameterizedTruncatedNormal, shape=sizes(c.shape), **scalars)
+
+
+def _jax_truncated(jax: Any, c: BuildContext) -> Call:
+    (low, high), shape, dtype = _cutoffs(c), sizes(c.shape), c.native_dtype()
+    return _keyed(jax, lambda key: jax.random.truncated_normal(key, low, high, shape, dtype) * c.std + c.mean)
+
+
+_normal(
+    "truncated_gaussian_random",
+    {"a": -2.0, "b": 2.0},
+    reference=_truncated,
+    paddle=_paddle_truncated,
+    torch=composite(_torch_truncated),
+    tensorflow=_tf_truncated,
+    jax=_jax_truncated,
+)

@@ -1,0 +1,265 @@
+"""Cutting tensors, joining them and padding them."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import Array, is_inexact, itemsize
+from opbench.ops.calls import CHANNELS_LAST, Call, bound, contiguous, refuse
+from opbench.ops.context import Context
+from opbench.ops.indices import INTS, extent, listed, one_axis, window
+from opbench.ops.registry import op
+from opbench.ops.shapes import axes
+from opbench.ops.spec import Input, choice, need
+from opbench.terms import CallKind
+
+_MANY = Input("x", many=True)
+
+
+def _check_alike(c: Context, free_axis: int | None) -> None:
+    kinds = {(x.dtype, *(None if axis == free_axis else n for axis, n in enumerate(x.shape))) for x in c.x}
+    apart = "" if free_axis is None else f" apart from axis {c.axis}"
+    need(len(kinds) == 1, f"the tensors must have one dtype and one shape{apart}.")
+    need(free_axis is None or c.x[0].ndim, "scalars cannot be concatenated. Use stack.")
+
+
+op(
+    "concat",
+    [_MANY],
+    {"axis": 0},
+    check=lambda c: _check_alike(c, one_axis(c.axis, c.x[0].ndim)),
+    linear=True,
+    reference=lambda c, x: np.concatenate(x, c.axis),
+    paddle=bound("concat", "axis"),
+    torch=bound("cat", dim="axis"),
+    tensorflow=bound("concat", "axis"),
+    jax=bound("numpy.concatenate", "axis"),
+)
+op(
+    "stack",
+    [_MANY],
+    {"axis": 0},
+    check=lambda c: (_check_alike(c, None), one_axis(c.axis, c.x[0].ndim + 1)),
+    linear=True,
+    reference=lambda c, x: np.stack(x, c.axis),
+    paddle=bound("stack", "axis"),
+    torch=bound("stack", dim="axis"),
+    tensorflow=bound("stack", "axis"),
+    jax=bound("numpy.stack", "axis"),
+)
+
+
+def _sections(c: Context) -> list[int]:
+    """One number is how many pieces there are, which to PyTorch would be the size of each."""
+    length, given = c.x.shape[one_axis(c.axis, c.x.ndim)], c.num_or_sections
+    if isinstance(given, int):
+        need(
+            0 < given <= length and length % given == 0, f"{length} cannot be cut into {given} equal pieces."
+        )
+        return [length // given] * given
+    sections = [length - sum(given) - 1 if size == -1 and given.count(-1) == 1 else size for size in given]
+    need(min(sections) >= 0 and sum(sections) == length, f"sections {given} must add up to {length}.")
+    return sections
+
+
+op(
+    "split",
+    ["x"],
+    {"num_or_sections": INTS, "axis": 0},
+    check=_sections,
+    linear=True,
+    reference=lambda c, x: np.split(x, np.cumsum(_sections(c))[:-1], c.axis),
+    paddle=bound("split", "num_or_sections", "axis"),
+    torch=lambda torch, c: partial(torch.split, split_size_or_sections=_sections(c), dim=c.axis),
+    tensorflow=bound("split", "axis", num_or_size_splits="num_or_sections"),
+    jax=lambda jax, c: partial(jax.lax.split, sizes=_sections(c), axis=c.axis % c.x.ndim),
+)
+op(
+    "unstack",
+    ["x"],
+    {"axis": 0},
+    check=lambda c: need(c.x.shape[one_axis(c.axis, c.x.ndim)], f"axis {c.axis} of {c.x} is empty."),
+    linear=True,
+    reference=lambda c, x: list(np.moveaxis(x, c.axis, 0)),
+    paddle=bound("unstack", "axis"),
+    torch=bound("unbind", dim="axis"),
+    tensorflow=bound("unstack", "axis"),
+    jax=bound("numpy.unstack", "axis"),
+)
+
+
+def _window(c: Context) -> tuple[slice, ...]:
+    return window(c.input, c.axes, c.starts, c.ends)
+
+
+def _starts(c: Context) -> list[int]:
+    return [part.start for part in _window(c)]
+
+
+def _torch_slice(torch: Any, c: Context) -> Any:
+    cut = [axis for axis, size in enumerate(extent(_window(c))) if size != c.input.shape[axis]] or [0]
+    if len(cut) == 1:
+        return partial(torch.narrow, dim=cut[0], start=_starts(c)[cut[0]], length=extent(_window(c))[cut[0]])
+    where = _window(c)
+    return lambda x: x[where]
+
+
+op(
+    "slice",
+    ["input"],
+    {"axes": INTS, "starts": INTS, "ends": INTS, "contiguous": False},
+    check=lambda c: (need(c.input.ndim, "a scalar cannot be sliced."), _window(c)),
+    linear=True,
+    traffic=lambda c, out: 2 * out * itemsize(c.dtype),
+    reference=lambda c, x: x[_window(c)],
+    paddle=contiguous(
+        lambda paddle, c: partial(
+            paddle.slice, axes=listed(c.axes), starts=listed(c.starts), ends=listed(c.ends)
+        )
+    ),
+    torch=contiguous(_torch_slice),
+    tensorflow=lambda tf, c: partial(tf.slice, begin=_starts(c), size=extent(_window(c))),
+    jax=lambda jax, c: partial(
+        jax.lax.slice, start_indices=_starts(c), limit_indices=[part.stop for part in _window(c)]
+    ),
+)
+
+
+def _tf_diagonal(tf: Any, c: Context) -> Any:
+    pair, offset = axes([c.axis1, c.axis2], c.x.ndim), c.offset
+    refuse(not -c.x.shape[pair[0]] < offset < c.x.shape[pair[1]], "the diagonal lies outside the matrix")
+    order = [axis for axis in range(c.x.ndim) if axis not in pair] + list(pair)
+    if order == sorted(order):
+        return partial(tf.linalg.diag_part, k=offset)
+    return Call(lambda x: tf.linalg.diag_part(tf.transpose(x, order), k=offset), kind=CallKind.COMPOSITE)
+
+
+op(
+    "diagonal",
+    ["x"],
+    {"offset": 0, "axis1": 0, "axis2": 1},
+    check=lambda c: axes([c.axis1, c.axis2], c.x.ndim),
+    linear=True,
+    traffic=lambda c, out: 2 * out * itemsize(c.dtype),
+    reference=lambda c, x: np.diagonal(x, c.offset, c.axis1, c.axis2),
+    paddle=bound("diagonal", "offset", "axis1", "axis2"),
+    torch=bound("diagonal", "offset", dim1="axis1", dim2="axis2"),
+    tensorflow=_tf_diagonal,
+    jax=bound("numpy.diagonal", "offset", "axis1", "axis2"),
+)
+
+
+def _tf_triangle(tf: Any, c: Context, lower: bool) -> Any:
+    """A band always holds the main diagonal, so a triangle without it is what the other one leaves."""
+    rows, columns = c.x.shape[-2:]
+    beyond = c.diagonal if lower else -c.diagonal
+    width = beyond if beyond >= 0 else -beyond - 1
+    below, above = (-1, min(width, columns)) if lower == (beyond >= 0) else (min(width, rows), -1)
+    if beyond >= 0:
+        return partial(tf.linalg.band_part, num_lower=below, num_upper=above)
+    return Call(lambda x: x - tf.linalg.band_part(x, below, above), kind=CallKind.COMPOSITE)
+
+
+def _triangle(name: str) -> None:
+    op(
+        name,
+        ["x"],
+        {"diagonal": 0},
+        check=lambda c: need(c.x.ndim >= 2, f"x must be a matrix or a batch of them, not {c.x}."),
+        linear=True,
+        reference=lambda c, x: getattr(np, name)(x, c.diagonal),
+        paddle=bound(name, "diagonal"),
+        torch=bound(name, "diagonal"),
+        tensorflow=partial(_tf_triangle, lower=name == "tril"),
+        jax=bound(f"numpy.{name}", k="diagonal"),
+    )
+
+
+_triangle("tril")
+_triangle("triu")
+
+_NUMPY_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+
+def _pairs(c: Context) -> list[tuple[int, int]]:
+    """The padding before and after each axis."""
+    rank, pad = len(c.data_format), listed(c.pad)
+    need(c.x.ndim == rank, f"x must be {c.data_format}, not {c.x}.")
+    need(min(pad) >= 0, f"pad {pad} has a negative size.")
+    pairs = list(zip(pad[::2], pad[1::2], strict=False))
+    if len(pad) == 2 * rank and c.mode == "constant":  # Paddle reads a full list from the first axis.
+        return pairs
+    need(
+        len(pad) == 2 * (rank - 2),
+        f"pad takes {2 * (rank - 2)} numbers, last axis first, or in constant mode {2 * rank}, first axis first.",
+    )
+    by_letter = dict(zip("WHD", pairs, strict=False))
+    pairs = [by_letter.get(letter, (0, 0)) for letter in c.data_format]
+    if c.mode in ("reflect", "circular"):
+        fits = all(
+            max(pair) <= size - (c.mode == "reflect") for pair, size in zip(pairs, c.x.shape, strict=True)
+        )
+        need(fits, f"pad {pad} is too wide for {c.x} in {c.mode} mode.")
+    return pairs
+
+
+def _fill(c: Context) -> Any:
+    return c.value if is_inexact(c.dtype) else np.dtype(c.dtype).type(c.value).item()
+
+
+def _numpy_pad(numpy: Any, c: Context) -> Any:
+    fill = {"constant_values": _fill(c)} if c.mode == "constant" else {}
+    return partial(numpy.pad, pad_width=_pairs(c), mode=_NUMPY_MODES[c.mode], **fill)
+
+
+def _padded(c: Context, x: Array) -> Any:
+    return _numpy_pad(np, c)(x)
+
+
+def _torch_pad(torch: Any, c: Context) -> Call:
+    by_letter = dict(zip(c.data_format, _pairs(c), strict=True))
+    letters = [letter for letter in "WHDCN" if letter in by_letter][: len(listed(c.pad)) // 2]
+    function = partial(
+        torch.nn.functional.pad,
+        pad=[size for letter in letters for size in by_letter[letter]],
+        mode=c.mode,
+        value=_fill(c) if c.mode == "constant" else None,
+    )
+    return (
+        Call(function, {"x": CHANNELS_LAST}, [CHANNELS_LAST]) if c.data_format[-1] == "C" else Call(function)
+    )
+
+
+def _tf_pad(tf: Any, c: Context) -> Any:
+    refuse(c.mode == "circular", "tf.pad cannot wrap around")
+    refuse(
+        c.mode == "replicate" and max(listed(c.pad)) > 1,
+        "tf.pad cannot repeat an edge: its SYMMETRIC mode mirrors, which is the same only for a width of 1",
+    )
+    mode = {"constant": "CONSTANT", "reflect": "REFLECT", "replicate": "SYMMETRIC"}[c.mode]
+    return partial(tf.pad, paddings=_pairs(c), mode=mode, constant_values=_fill(c))
+
+
+def _padding(name: str, *formats: str) -> None:
+    op(
+        name,
+        ["x"],
+        {"pad": INTS, "mode": choice(*_NUMPY_MODES), "value": 0.0, "data_format": choice(*formats)},
+        check=_pairs,
+        linear=True,
+        output_bytes=lambda c: (
+            itemsize(c.dtype)
+            * math.prod(size + sum(pair) for size, pair in zip(c.x.shape, _pairs(c), strict=True))
+        ),
+        reference=_padded,
+        paddle=bound("nn.functional.pad", "pad", "mode", "value", "data_format"),
+        torch=_torch_pad,
+        tensorflow=_tf_pad,
+        jax=lambda jax, c: _numpy_pad(jax.numpy, c),
+    )
+
+
+_padding("pad2d", "NCHW", "NHWC")
+_padding("pad3d", "NCDHW", "NDHWC")

@@ -1,0 +1,324 @@
+"""Ordering and counting."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import FLOATS, INTEGERS, Array
+from opbench.ops.calls import Call, Lacking, bound, refuse, reshaped
+from opbench.ops.context import BuildContext, Context
+from opbench.ops.domains import POSITIVE, Draw, index
+from opbench.ops.indices import distinct, one_axis, swapped
+from opbench.ops.registry import op
+from opbench.ops.spec import Attr, Input, need, required
+from opbench.terms import CallKind
+
+_ORDERED = (*FLOATS, *INTEGERS)
+_X = Input("x", distinct(lambda c: c.axis))
+_SORT = {"axis": -1, "descending": False, "stable": False}
+
+
+def _length(c: Context) -> int:
+    need(c.x.ndim, "x must have an axis to order along.")
+    return int(c.x.shape[one_axis(c.axis, c.x.ndim)])
+
+
+def _order(x: Array, axis: int, descending: bool) -> Array:
+    return np.argsort((-x if x.dtype.kind == "f" else ~x) if descending else x, axis, kind="stable")
+
+
+def _ranks(x: Array, indices: Array, axis: int) -> Array:
+    """What the indices point at, as whole numbers: equal values are then one answer, and near ones are not."""
+    if (indices < 0).any() or (np.diff(np.sort(indices, axis), axis=axis) == 0).any():
+        raise ValueError("an index is negative or comes twice")
+    return np.searchsorted(np.unique(x), np.take_along_axis(x, indices, axis))
+
+
+def _tf_sort(name: str) -> Any:
+    return lambda tf, c: partial(
+        getattr(tf, name), axis=c.axis, direction="DESCENDING" if c.descending else "ASCENDING"
+    )
+
+
+def _torch_sort(name: str) -> Any:
+    return bound(name, "descending", "stable", dim="axis")
+
+
+op(
+    "sort",
+    [_X],
+    _SORT,
+    dtypes=_ORDERED,
+    check=_length,
+    reference=lambda c, x: np.take_along_axis(x, _order(x, c.axis, c.descending), c.axis),
+    paddle=bound("sort", *_SORT),
+    torch=lambda torch, c: Call(_torch_sort("sort")(torch, c), keep=[0]),
+    tensorflow=_tf_sort("sort"),
+    jax=bound("numpy.sort", *_SORT),
+)
+op(
+    "argsort",
+    [_X],
+    _SORT,
+    dtypes=_ORDERED,
+    check=_length,
+    grad_outputs=(),
+    canonical=lambda c, inputs, outputs: outputs if c.stable else [_ranks(inputs[0], outputs[0], c.axis)],
+    reference=lambda c, x: _order(x, c.axis, c.descending),
+    paddle=bound("argsort", *_SORT),
+    torch=_torch_sort("argsort"),
+    tensorflow=_tf_sort("argsort"),
+    jax=bound("numpy.argsort", *_SORT),
+)
+
+
+def _check_k(c: Context) -> None:
+    need(0 < c.k <= _length(c), f"k must be from 1 to {_length(c)}, not {c.k}.")
+
+
+def _top(c: Context, x: Array, largest: bool) -> tuple[Array, Array]:
+    indices = np.take(_order(x, c.axis, largest), range(c.k), c.axis)
+    return np.take_along_axis(x, indices, c.axis), indices
+
+
+def _canonical_top(c: Context, inputs: list[Any], outputs: list[Array]) -> list[Array]:
+    arrays = [outputs[0], _ranks(inputs[0], outputs[1], c.axis)]
+    return arrays if c.sorted else [np.sort(array, c.axis) for array in arrays]
+
+
+def _from_top_k(c: Context, top_k: Callable[..., Any], transpose: Any, largest: bool) -> Call:
+    """Out of a call that finds only the largest, along the last axis."""
+    last, swap = c.axis in (-1, c.x.ndim - 1), swapped(c.axis, c.x.ndim)
+    if largest and last:
+        return Call(top_k)
+    # Negating an integer can overflow, and inverting its bits cannot.
+    turn = (lambda x: x) if largest else operator.invert if c.dtype in INTEGERS else operator.neg
+    move = (lambda x: x) if last else lambda x: transpose(x, swap)
+
+    def top(x: Any) -> Any:
+        values, indices = top_k(turn(move(x)))
+        return move(turn(values)), move(indices)
+
+    return Call(top, kind=CallKind.COMPOSITE)
+
+
+def _tf_top(tf: Any, c: Context, largest: bool, ordered: bool) -> Call:
+    return _from_top_k(c, partial(tf.math.top_k, k=c.k, sorted=ordered), tf.transpose, largest)
+
+
+def _jax_top(jax: Any, c: Context, largest: bool) -> Call:
+    return _from_top_k(c, partial(jax.lax.top_k, k=c.k), jax.numpy.transpose, largest)
+
+
+op(
+    "topk",
+    [_X],
+    {"k": required(int), "axis": -1, "largest": True, "sorted": True},
+    dtypes=_ORDERED,
+    check=_check_k,
+    canonical=_canonical_top,
+    reference=lambda c, x: _top(c, x, c.largest),
+    paddle=bound("topk", "k", "axis", "largest", "sorted"),
+    torch=bound("topk", "k", "largest", "sorted", dim="axis"),
+    tensorflow=lambda tf, c: _tf_top(tf, c, c.largest, c.sorted),
+    jax=lambda jax, c: _jax_top(jax, c, c.largest),
+)
+
+
+def _last_of(c: Context, smallest: Callable[..., Any]) -> Call:
+    where = (slice(None),) * (c.axis % c.x.ndim) + (slice(c.k - 1, c.k) if c.keepdim else c.k - 1,)
+    return Call(lambda x: [part[where] for part in smallest(x)], kind=CallKind.COMPOSITE)
+
+
+def _canonical_kth(c: Context, inputs: list[Any], outputs: list[Array]) -> list[Array]:
+    indices = outputs[1] if c.keepdim else np.expand_dims(outputs[1], c.axis)
+    return [outputs[0], _ranks(inputs[0], indices, c.axis)]
+
+
+op(
+    "kthvalue",
+    [_X],
+    {"k": required(int), "axis": -1, "keepdim": False},
+    dtypes=_ORDERED,
+    check=_check_k,
+    canonical=_canonical_kth,
+    reference=lambda c, x: _last_of(c, partial(_top, c, largest=False)).function(x),
+    paddle=bound("kthvalue", "k", "axis", "keepdim"),
+    torch=bound("kthvalue", "k", "keepdim", dim="axis"),
+    tensorflow=lambda tf, c: _last_of(c, _tf_top(tf, c, largest=False, ordered=True).function),
+    jax=lambda jax, c: _last_of(c, _jax_top(jax, c, largest=False).function),
+)
+
+_EXTRAS = ("return_index", "return_inverse", "return_counts")
+
+
+def _repeating(d: Draw) -> Array:
+    """Values, or slices along the axis, that come about four times each."""
+    shape, axis = ((d.spec.size,), 0) if d.c.axis is None else (d.spec.shape, d.c.axis)
+    pool = distinct(lambda c: axis)(replace(d, spec=replace(d.spec, shape=shape)))
+    return np.take(pool, d.rng.integers(0, shape[axis] // 4 + 1, shape[axis]), axis)
+
+
+def _unique(c: Context, x: Array) -> list[Array]:
+    values, *extras = np.unique(x, True, True, True, c.axis)
+    return [values, *(extra.ravel() for extra, name in zip(extras, _EXTRAS, strict=True) if getattr(c, name))]
+
+
+def _flat_inverse(c: Context, call: Call) -> Call:
+    """Paddle's inverse is flat, and the others' has x's shape."""
+    if c.axis is not None or not c.return_inverse:
+        return call
+    return replace(call, outputs=[None] * (1 + c.return_index) + [reshaped([c.x.size], c.x.shape)])
+
+
+def _torch_unique(torch: Any, c: BuildContext) -> Call:
+    unique = partial(
+        torch.unique,
+        return_inverse=c.return_inverse or c.return_index,
+        return_counts=c.return_counts,
+        dim=c.axis,
+    )
+    if not c.return_index:
+        return _flat_inverse(c, Call(unique))
+    axis, skipped = c.axis or 0, 0 if c.return_inverse else 1
+
+    def with_index(x: Any) -> Any:
+        values, *rest = unique(x)
+        inverse = rest[0].flatten()
+        places = torch.arange(len(inverse), device=x.device)
+        first = places.new_empty(values.shape[axis]).scatter_reduce_(
+            0, inverse, places, "amin", include_self=False
+        )
+        return values, first, *rest[skipped:]
+
+    return _flat_inverse(c, Call(with_index, kind=CallKind.COMPOSITE))
+
+
+def _jax_unique(jax: Any, c: BuildContext) -> Call:
+    # JAX must know every shape when it compiles, so it is told what the others have to count.
+    size = np.unique(c.host("x"), axis=c.axis).shape[c.axis or 0]
+    flags = {name: getattr(c, name) for name in _EXTRAS}
+    return _flat_inverse(c, Call(partial(jax.numpy.unique, axis=c.axis, size=size, **flags)))
+
+
+op(
+    "unique",
+    [Input("x", _repeating)],
+    {**dict.fromkeys(_EXTRAS, False), "axis": Attr(None, (int,))},
+    dtypes=_ORDERED,
+    check=lambda c: c.axis is None or _length(c),
+    grad_outputs=(),
+    reference=_unique,
+    paddle=bound("unique", *_EXTRAS, "axis"),
+    torch=_torch_unique,
+    tensorflow=Lacking("tf.unique keeps values in the order it meets them, and cannot sort them"),
+    jax=_jax_unique,
+)
+
+
+def _limits(c: Context) -> tuple[float, float] | None:
+    """None for the data's own."""
+    return None if c.min == c.max == 0 else (c.min, c.max)
+
+
+def _inside_bins(d: Draw) -> Array:
+    """Values clear of the inner edges, where rounding would choose the bin. Some lie outside given limits."""
+    c, shape = d.c, d.spec.shape
+    limits = _limits(c)
+    # No inner edge is a whole number when the span shares no factor with the number of bins.
+    low, high = limits or ((0, c.bins + 1) if d.spec.dtype in INTEGERS else (-1, 1))
+    margin = 1 if limits else 0
+    if d.spec.dtype in INTEGERS:
+        values = np.asarray(d.rng.integers(math.floor(low) - margin, math.ceil(high) + margin + 1, shape))
+    else:
+        places = d.rng.integers(-margin, c.bins + margin, shape) + d.rng.uniform(0.25, 0.75, shape)
+        values = np.asarray(low + places * (high - low) / c.bins)
+    if not limits:
+        values.flat[0], values.flat[-1] = low, high
+    return values
+
+
+def _check_histogram(c: Context) -> None:
+    need(c.bins > 0 and c.input.size, "there must be at least one bin and one value.")
+    need(not _limits(c) or -math.inf < c.min < c.max < math.inf, f"min {c.min} must be below max {c.max}.")
+    need(c.weight is None or c.weight.shape == c.input.shape, f"weight must have the shape of {c.input}.")
+
+
+def _torch_histogram(torch: Any, c: BuildContext) -> Any:
+    if c.weight or c.density:
+        refuse(c.device.type != "cpu", "torch.histogram, which has weights and density, has no GPU kernel")
+        limits = _limits(c)
+        return Call(
+            lambda x, weight: torch.histogram(x, c.bins, range=limits, weight=weight, density=c.density),
+            keep=[0],
+        )
+    if c.dtype in INTEGERS and c.device.type == "cpu":  # Its CPU kernel takes no integers.
+        return Call(lambda x, _: torch.histc(x.double(), c.bins, c.min, c.max), kind=CallKind.COMPOSITE)
+    return lambda x, _: torch.histc(x, c.bins, c.min, c.max)
+
+
+def _tf_histogram(tf: Any, c: BuildContext) -> Call:
+    refuse(c.weight or c.density, "tf.histogram_fixed_width has neither weights nor density")
+    refuse(c.dtype in INTEGERS and (c.min % 1 or c.max % 1), "its limits must have the values' dtype")
+    limits = c.constant(np.array([c.min, c.max]), c.dtype)
+
+    def own_limits(x: Any, _: None) -> Any:
+        return tf.histogram_fixed_width(x, [tf.reduce_min(x), tf.reduce_max(x)], c.bins)
+
+    def given_limits(x: Any, _: None) -> Any:
+        # It would count what lies outside in the end bins.
+        return tf.histogram_fixed_width(x[(x >= limits[0]) & (x <= limits[1])], limits, c.bins)
+
+    return Call(given_limits if _limits(c) else own_limits, kind=CallKind.COMPOSITE)
+
+
+def _numpy_histogram(numpy: Any, c: Context) -> Any:
+    limits = _limits(c)
+    return lambda x, weight: numpy.histogram(x, c.bins, limits, weights=weight, density=c.density)[0]
+
+
+op(
+    "histogram",
+    [Input("input", _inside_bins), Input("weight", POSITIVE, optional=True)],
+    {"bins": 100, "min": 0.0, "max": 0.0, "density": False},
+    dtypes=_ORDERED,
+    check=_check_histogram,
+    grad_outputs=(),
+    reference=lambda c, x, weight: _numpy_histogram(np, c)(x, weight),
+    paddle=lambda paddle, c: lambda x, weight: paddle.histogram(x, c.bins, c.min, c.max, weight, c.density),
+    torch=_torch_histogram,
+    tensorflow=_tf_histogram,
+    jax=lambda jax, c: _numpy_histogram(jax.numpy, c),
+)
+
+
+def _check_bincount(c: Context) -> None:
+    need(c.x.ndim == 1, f"x must have one axis, not {c.x}.")
+    need(c.weights is None or c.weights.shape == c.x.shape, f"weights must have the shape of {c.x}.")
+    need(c.minlength >= 0, f"minlength must not be negative, not {c.minlength}.")
+
+
+op(
+    "bincount",
+    [
+        Input("x", index(lambda c: min(c.x.size // 8 + 1, np.iinfo(c.dtype).max))),
+        Input("weights", POSITIVE, "float32", optional=True),
+    ],
+    {"minlength": 0},
+    dtype="int64",
+    dtypes=INTEGERS,
+    check=_check_bincount,
+    grad_outputs=(),
+    reference=lambda c, x, weights: np.bincount(x, weights, c.minlength),
+    paddle=bound("bincount", "minlength"),
+    torch=bound("bincount", "minlength"),
+    tensorflow=bound("math.bincount", "minlength"),
+    jax=lambda jax, c: partial(
+        jax.numpy.bincount, length=max(c.minlength, int(c.host("x").max(initial=-1)) + 1)
+    ),
+)
