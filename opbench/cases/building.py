@@ -35,7 +35,9 @@ def build_case(
             given = inputs.get(item.name)
             if given is None and item.shape and not (item.optional and item.name in inputs):
                 shape = item.shape(op.context(shared, specs, changed))
-                given = None if shape is None else TensorSpec(tuple(shape), UNSET)
+                if shape is not None:
+                    given = tuple(TensorSpec(tuple(one), UNSET) for one in (shape if item.many else [shape]))
+                    given = given if item.many else given[0]
             elif given is None and not item.optional:
                 raise OpbenchError(f'{op.name} needs the input "{item.name}".')
             if given is not None:

@@ -24,8 +24,8 @@ class Input:
     optional: bool = False
     many: bool = False
     """It is a list of tensors."""
-    shape: Callable[[Context], Sequence[int] | None] | None = None
-    """Its shape when a config leaves it out. None from the function leaves it absent."""
+    shape: Callable[[Context], Sequence[Any] | None] | None = None
+    """Its shape, or a list's shapes, when a config leaves it out. None from the function leaves it absent."""
 
 
 @dataclass(frozen=True)
