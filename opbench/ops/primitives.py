@@ -1,5 +1,6 @@
 """The few functions that composite layers are made of, so that one formula serves several frameworks."""
 
+import operator
 from functools import partial
 from typing import Any
 
@@ -27,14 +28,11 @@ class Primitives:
         self.kept_sum, self.kept_mean = partial(self.sum, **keep), partial(self.mean, **keep)
         self.rsqrt = framework.lax.rsqrt if jax else maths.rsqrt
         self.sqrt, self.log, self.exp, self.abs = maths.sqrt, maths.log, maths.exp, maths.abs
-        self.floor, self.round, self.maximum, self.minimum = (
-            home.floor,
-            home.round,
-            home.maximum,
-            home.minimum,
-        )
-        self.reshape, self.concat, self.stack = home.reshape, home.concat, home.stack
+        self.maximum = home.maximum
+        self.reshape, self.stack = home.reshape, home.stack
+        self.concat = home.concatenate if jax else home.concat
         self.where, self.einsum = home.where, home.einsum
+        self.take = framework.gather if tensorflow else operator.getitem
         self.cast = home.astype if jax else framework.Tensor.to if self._name == "torch" else home.cast
         self.dtype, self.wide = c.native_dtype(), c.native_dtype(accumulator(c.dtype))
 

@@ -66,7 +66,8 @@ def averaging(framework: Any, c: BuildContext, out: Sizes) -> Call:
         return contracting(framework, c, map(area, sizes, out))
     kernel = np.floor_divide(sizes, out).tolist()
     if framework.__name__ == "tensorflow":
-        pool = partial(framework.nn.avg_pool, ksize=kernel, strides=kernel, padding="VALID")
+        function = getattr(framework.nn, f"avg_pool{len(out)}d")
+        pool = partial(function, ksize=kernel, strides=kernel, padding="VALID")
         return for_tensorflow(c, Call(pool))
     view = whole_shape(
         c, c.x.shape[0], channels(c), [n for pair in zip(out, kernel, strict=True) for n in pair]

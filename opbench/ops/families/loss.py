@@ -1,0 +1,384 @@
+"""Losses and metrics. Labels and weights have no gradient."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import FLOATS, INTEGERS, Array, itemsize
+from opbench.ops.calls import Builder, Call, Lacking, as_dtype, bound, composite, refuse, reshaped
+from opbench.ops.class_loss import NO_CLASS, ClassLoss, log_softmax, probabilities
+from opbench.ops.context import BuildContext, Context
+from opbench.ops.domains import PROBABILITY, Draw, uniform
+from opbench.ops.primitives import Primitives
+from opbench.ops.registry import op
+from opbench.ops.shapes import axes, broadcast
+from opbench.ops.spec import Input, choice, need
+from opbench.terms import CallKind
+
+_REDUCTION = choice("mean", "sum", "none")
+_WEIGHT = Input("weight", uniform(0.5, 1.5), grad=False, optional=True)
+_TARGET = Input("label", uniform(0, 1), grad=False, shape=lambda c: c.input.shape)
+
+
+def _class_loss(
+    name: str, scores: str, attrs: dict[str, Any], terms: Callable[[Context], ClassLoss], **fields: Any
+) -> None:
+    def spelling(method: Callable[[ClassLoss, Any, BuildContext], Call]) -> Builder:
+        def builder(framework: Any, c: BuildContext) -> Call:
+            refuse(getattr(c, "return_softmax", False), "its loss does not return the softmax too")
+            return method(terms(c), framework, c)
+
+        return builder
+
+    inputs = [
+        Input(scores, lambda d: terms(d.c).draw_scores(d)),
+        Input("label", lambda d: terms(d.c).draw_label(d), dtype="int64", grad=False),
+    ]
+    common = {
+        "check": lambda c: terms(c).check(),
+        "reference": lambda c, *inputs: terms(c).reference(*inputs),
+        "torch": spelling(ClassLoss.torch),
+        "tensorflow": spelling(ClassLoss.tensorflow),
+        "jax": spelling(ClassLoss.jax),
+    }
+    inputs += [_WEIGHT] * ("reduction" in attrs)
+    op(name, inputs, {"ignore_index": NO_CLASS, **attrs}, dtypes=FLOATS, **common | fields)
+
+
+def _cross_entropy(c: Context) -> ClassLoss:
+    terms = ClassLoss(
+        "input", c.input, "logits" if c.use_softmax else "probabilities", c.axis, c.label, c.ignore_index
+    )
+    return replace(
+        terms, soft=c.soft_label, reduction=c.reduction, weight=c.weight, smoothing=c.label_smoothing
+    )
+
+
+def _paddle_cross_entropy(paddle: Any, c: BuildContext) -> Call:
+    terms = _cross_entropy(c)
+    names = ("ignore_index", "reduction", "soft_label", "axis", "use_softmax", "label_smoothing")
+    loss = partial(paddle.nn.functional.cross_entropy, **{name: getattr(c, name) for name in names})
+    refuse(
+        terms.smoothing and c.axis not in (-1, c.input.ndim - 1), "it smooths labels only on the last axis"
+    )
+    if terms.soft or not terms.smoothing:
+        return Call(loss, {"label": as_dtype(c.dtype)} if terms.soft else {})
+    # When it smooths, it takes a label with an axis of size 1 for a soft one.
+    outputs = [reshaped(terms.unreduced, terms.kept)] * (c.reduction == "none")
+    return Call(loss, {"label": reshaped(c.label.shape, terms.places)}, outputs)
+
+
+_class_loss(
+    "cross_entropy",
+    "input",
+    {"reduction": _REDUCTION, "soft_label": False, "axis": -1, "use_softmax": True, "label_smoothing": 0.0},
+    _cross_entropy,
+    paddle=_paddle_cross_entropy,
+)
+
+
+def _with_softmax(c: Context) -> ClassLoss:
+    return ClassLoss("logits", c.logits, "logits", c.axis, c.label, c.ignore_index, c.soft_label)
+
+
+def _with_softmax_reference(c: Context, logits: Array, label: Array) -> Any:
+    loss = _with_softmax(c).reference(logits, label)
+    return (loss, np.exp(log_softmax(logits, c.axis))) if c.return_softmax else loss
+
+
+def _paddle_with_softmax(paddle: Any, c: Context) -> Call:
+    names = ("soft_label", "ignore_index", "return_softmax", "axis")
+    loss = partial(
+        paddle.nn.functional.softmax_with_cross_entropy, **{name: getattr(c, name) for name in names}
+    )
+    if c.soft_label:
+        return Call(loss, {"label": as_dtype(c.dtype)})
+    column = reshaped(c.label.shape, _with_softmax(c).kept)
+    return Call(loss, {"label": column}, [column])
+
+
+_class_loss(
+    "softmax_with_cross_entropy",
+    "logits",
+    {"soft_label": False, "return_softmax": False, "axis": -1},
+    _with_softmax,
+    grad_outputs=(0,),
+    reference=_with_softmax_reference,
+    paddle=_paddle_with_softmax,
+)
+
+
+def _nll_loss(c: Context) -> ClassLoss:
+    need(c.input.ndim >= 2, f"input is [batch, classes, ...], not {c.input}.")
+    return ClassLoss("input", c.input, "logarithms", 1, c.label, c.ignore_index, False, c.reduction, c.weight)
+
+
+def _paddle_nll_loss(paddle: Any, c: Context) -> Call:
+    flat = reshaped(c.label.shape, _nll_loss(c).places)
+    loss = partial(paddle.nn.functional.nll_loss, ignore_index=c.ignore_index, reduction=c.reduction)
+    return Call(loss, {"label": replace(flat, dtype="int64")}, [flat] * (c.reduction == "none"))
+
+
+_class_loss(
+    "nll_loss",
+    "input",
+    {"reduction": _REDUCTION},
+    _nll_loss,
+    traffic=lambda c, out: c.label.nbytes + (c.label.size + out) * itemsize(c.dtype),
+    paddle=_paddle_nll_loss,
+)
+
+
+def _check_pair(c: Context, first: str, *factors: str) -> None:
+    scores = getattr(c, first)
+    need(scores.shape == c.label.shape, f"{first} and label need one shape, but are {scores} and {c.label}.")
+    for name in factors:
+        spec = getattr(c, name)
+        need(
+            spec is None or broadcast(scores, spec) == scores.shape, f"{name} {spec} is larger than {first}."
+        )
+
+
+def _reducer(p: Any, c: Context) -> Callable[[Any], Any]:
+    """`p` is NumPy or a framework's primitives."""
+    if c.reduction == "batchmean":
+        rows = c.label.shape[0] if c.label.ndim else 1
+        return lambda loss: p.sum(loss) / rows
+    return (lambda loss: loss) if c.reduction == "none" else getattr(p, c.reduction)
+
+
+def _formula(loss: Callable[[Any, Context], Callable[..., Any]], *frameworks: str) -> dict[str, Any]:
+    """A reference, and composites of the same formula for the frameworks that lack the op."""
+    spelling = composite(lambda framework, c: loss(Primitives(framework, c), c))
+    return {"reference": lambda c, *inputs: loss(np, c)(*inputs), **dict.fromkeys(frameworks, spelling)}
+
+
+def _weighed(loss: Any, weight: Any) -> Any:
+    return loss if weight is None else loss * weight
+
+
+def _binary(p: Any, c: Context) -> Callable[..., Any]:
+    reduce = _reducer(p, c)
+    return lambda x, y, weight: reduce(_weighed((y - 1) * p.log(1 - x) - y * p.log(x), weight))
+
+
+op(
+    "binary_cross_entropy",
+    [Input("input", PROBABILITY), _TARGET, _WEIGHT],
+    {"reduction": _REDUCTION},
+    dtypes=FLOATS,
+    check=lambda c: _check_pair(c, "input", "weight"),
+    paddle=bound("nn.functional.binary_cross_entropy", "reduction"),
+    torch=bound("nn.functional.binary_cross_entropy", "reduction"),
+    **_formula(_binary, "tensorflow", "jax"),
+)
+
+
+def _with_logits(p: Any, c: Context, softplus: Callable[[Any], Any]) -> Callable[..., Any]:
+    reduce = _reducer(p, c)
+    if c.pos_weight is None:
+        return lambda x, y, weight, _: reduce(_weighed(softplus(x) - x * y, weight))
+    return lambda x, y, weight, pos: reduce(_weighed(pos * y * softplus(-x) + (1 - y) * softplus(x), weight))
+
+
+def _tensorflow_with_logits(tf: Any, c: BuildContext) -> Call:
+    reduce = _reducer(Primitives(tf, c), c)
+    kind = CallKind.NATIVE if c.weight is None and c.reduction == "none" else CallKind.COMPOSITE
+    if c.pos_weight is None:
+        loss = tf.nn.sigmoid_cross_entropy_with_logits
+        return Call(lambda x, y, weight, _: reduce(_weighed(loss(y, x), weight)), kind=kind)
+    loss = tf.nn.weighted_cross_entropy_with_logits
+    return Call(lambda x, y, weight, pos: reduce(_weighed(loss(y, x, pos), weight)), kind=kind)
+
+
+def _built_in_with_logits(framework: Any, c: Context) -> Callable[..., Any]:
+    loss = framework.nn.functional.binary_cross_entropy_with_logits
+    return lambda x, y, weight, pos: loss(x, y, weight, reduction=c.reduction, pos_weight=pos)
+
+
+op(
+    "binary_cross_entropy_with_logits",
+    [
+        Input("logit", uniform(-4, 4)),
+        replace(_TARGET, shape=lambda c: c.logit.shape),
+        _WEIGHT,
+        replace(_WEIGHT, name="pos_weight"),
+    ],
+    {"reduction": _REDUCTION},
+    dtypes=FLOATS,
+    check=lambda c: _check_pair(c, "logit", "weight", "pos_weight"),
+    reference=lambda c, *inputs: _with_logits(np, c, partial(np.logaddexp, 0))(*inputs),
+    paddle=_built_in_with_logits,
+    torch=_built_in_with_logits,
+    tensorflow=_tensorflow_with_logits,
+    jax=composite(lambda jax, c: _with_logits(jax.numpy, c, jax.nn.softplus)),
+)
+
+
+def _divergence(p: Any, c: Context) -> Callable[..., Any]:
+    reduce = _reducer(p, c)
+    if c.log_target:
+        return lambda x, y: reduce(p.exp(y) * (y - x))
+    return lambda x, y: reduce(p.where(y > 0, y * (p.log(y) - x), 0))
+
+
+def _distribution(d: Draw) -> Array:
+    values = probabilities(d, -1)
+    return np.log(values) if d.c.log_target else values
+
+
+op(
+    "kldiv_loss",
+    [Input("input", lambda d: np.log(probabilities(d, -1))), replace(_TARGET, domain=_distribution)],
+    {"reduction": choice("mean", "batchmean", "sum", "none"), "log_target": False},
+    dtypes=FLOATS,
+    check=lambda c: _check_pair(c, "input"),
+    paddle=bound("nn.functional.kl_div", "reduction", "log_target"),
+    torch=bound("nn.functional.kl_div", "reduction", "log_target"),
+    **_formula(_divergence, "tensorflow", "jax"),
+)
+op(
+    "log_loss",
+    [Input("input", PROBABILITY), _TARGET],
+    {"epsilon": 1e-4},
+    dtypes=FLOATS,
+    check=lambda c: (
+        _check_pair(c, "input"),
+        need(c.input.shape[1:] == (1,), f"input is [n, 1], not {c.input}."),
+    ),
+    paddle=bound("nn.functional.log_loss", "epsilon"),
+    **_formula(
+        lambda p, c: lambda x, y: (y - 1) * p.log(1 - x + c.epsilon) - y * p.log(x + c.epsilon),
+        "torch",
+        "tensorflow",
+        "jax",
+    ),
+)
+
+
+def _cosine(p: Any, c: Context) -> Callable[..., Any]:
+    return lambda a, b: (
+        p.sum(a * b, c.axis) / p.maximum(p.sqrt(p.sum(a * a, c.axis)) * p.sqrt(p.sum(b * b, c.axis)), c.eps)
+    )
+
+
+def _check_cosine(c: Context) -> None:
+    axes(c.axis, len(broadcast(c.x1, c.x2)))
+    alike = c.x1.ndim == c.x2.ndim and c.x1.shape[c.axis] == c.x2.shape[c.axis]
+    need(alike, f"x1 and x2 need one rank and one size on axis {c.axis}, but are {c.x1} and {c.x2}.")
+
+
+op(
+    "cosine_similarity",
+    ["x1", "x2"],
+    {"axis": 1, "eps": 1e-8},
+    dtypes=FLOATS,
+    check=_check_cosine,
+    paddle=bound("nn.functional.cosine_similarity", "axis", "eps"),
+    torch=bound("nn.functional.cosine_similarity", "eps", dim="axis"),
+    **_formula(_cosine, "tensorflow", "jax"),
+)
+
+
+def _check_ctc(c: Context) -> None:
+    need(
+        c.log_probs.ndim == 3 and c.labels.ndim == 2 and c.labels.shape[0] == c.log_probs.shape[1],
+        f"log_probs is [time, batch, classes] and labels [batch, length], not {c.log_probs} and {c.labels}.",
+    )
+    steps, batch, classes = c.log_probs.shape
+    need(steps >= 2 and classes >= 2, f"log_probs needs two steps and two classes, but it is {c.log_probs}.")
+    need(0 <= c.blank < classes, f"blank is {c.blank}, but there are {classes} classes.")
+    need(
+        c.input_lengths.shape == c.label_lengths.shape == (batch,), f"each of the lengths must be [{batch}]."
+    )
+
+
+def _symbols(d: Draw) -> Array:
+    symbols = d.rng.integers(0, d.c.log_probs.shape[2] - 1, d.spec.shape)
+    return np.asarray(symbols + (symbols >= d.c.blank))
+
+
+def _input_lengths(d: Draw) -> Array:
+    """Full but for the last, so that a side that ignores them is caught."""
+    lengths = np.full(d.spec.shape, d.c.log_probs.shape[0])
+    lengths[1:][-1:] -= d.c.log_probs.shape[0] // 4
+    return lengths
+
+
+def _label_lengths(d: Draw) -> Array:
+    """Short enough to be aligned even if a blank must part every two symbols."""
+    return np.asarray(np.minimum(d.c.labels.shape[1], (d.earlier["input_lengths"] + 1) // 2))
+
+
+def _torch_ctc(torch: Any, c: Context) -> Call:
+    refuse(c.norm_by_times, "it has no norm_by_times")
+    loss = partial(torch.nn.functional.ctc_loss, blank=c.blank, reduction=c.reduction)
+    return Call(lambda x, *rest: loss(x.log_softmax(-1), *rest), kind=CallKind.COMPOSITE)
+
+
+def _tensorflow_ctc(tf: Any, c: BuildContext) -> Call:
+    refuse(c.norm_by_times, "it has no norm_by_times")
+    refuse(c.dtype != "float32", "its ctc_loss with dense labels works in float32")
+    loss = partial(tf.nn.ctc_loss, blank_index=c.blank)
+
+    def ctc_loss(x: Any, labels: Any, steps: Any, lengths: Any) -> Any:
+        each = loss(labels, x, lengths, steps)
+        if c.reduction == "mean":
+            return tf.reduce_mean(each / tf.cast(lengths, each.dtype))
+        return tf.reduce_sum(each) if c.reduction == "sum" else each
+
+    return Call(ctc_loss, kind=CallKind.NATIVE if c.reduction == "none" else CallKind.COMPOSITE)
+
+
+op(
+    "warpctc",
+    [
+        Input("log_probs", uniform(-2, 2)),  # Logits in spite of the name: Paddle applies the softmax.
+        Input("labels", _symbols, "int32"),
+        Input("input_lengths", _input_lengths, "int64", shape=lambda c: c.labels.shape[:1]),
+        Input("label_lengths", _label_lengths, "int64", shape=lambda c: c.labels.shape[:1]),
+    ],
+    {"blank": 0, "reduction": _REDUCTION, "norm_by_times": False},
+    dtypes=FLOATS,
+    check=_check_ctc,
+    paddle=bound("nn.functional.ctc_loss", "blank", "reduction", "norm_by_times"),
+    torch=_torch_ctc,
+    tensorflow=_tensorflow_ctc,
+    jax=Lacking("the CTC loss is in Optax, not in JAX"),
+)
+
+
+def _check_accuracy(c: Context) -> None:
+    need(
+        c.input.ndim == 2 and c.label.shape == (c.input.shape[0], 1) and c.label.dtype in INTEGERS,
+        f"input is [n, classes] and label whole numbers in [n, 1], not {c.input} and {c.label}.",
+    )
+    need(1 <= c.k <= c.input.shape[1], f"k is {c.k}, but there are {c.input.shape[1]} classes.")
+
+
+def _near_the_top(d: Draw) -> Array:
+    """About half are among the k best, where random labels would nearly all miss."""
+    order = np.argsort(-d.earlier["input"], 1)
+    return np.take_along_axis(order, d.rng.integers(0, min(2 * d.c.k, order.shape[1]), d.spec.shape), 1)
+
+
+op(
+    "accuracy",
+    ["input", Input("label", _near_the_top, "int64", shape=lambda c: (c.input.shape[0], 1))],
+    {"k": 1},
+    dtypes=FLOATS,
+    check=_check_accuracy,
+    grad_outputs=(),
+    reference=lambda c, x, label: ((x > np.take_along_axis(x, label, 1)).sum(1) < c.k).mean(),
+    paddle=bound("metric.accuracy", "k"),
+    torch=composite(lambda torch, c: lambda x, y: (x.topk(c.k).indices == y).any(1).to(x.dtype).mean()),
+    tensorflow=lambda tf, c: Call(
+        lambda x, y: tf.reduce_mean(tf.cast(tf.math.in_top_k(y, x, c.k), x.dtype)),
+        {"label": reshaped(c.label.shape, [-1])},
+        kind=CallKind.COMPOSITE,
+    ),
+    jax=composite(lambda jax, c: lambda x, y: (jax.lax.top_k(x, c.k)[1] == y).any(1).mean(dtype=x.dtype)),
+)

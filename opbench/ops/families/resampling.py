@@ -1,0 +1,282 @@
+"""Resizing images, and sampling them on a grid."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import FLOATS, Array, itemsize
+from opbench.ops import separable
+from opbench.ops.calls import Builder, Call, Lacking, Layout, bound, refuse
+from opbench.ops.context import BuildContext, Context
+from opbench.ops.domains import uniform
+from opbench.ops.primitives import Primitives
+from opbench.ops.registry import op
+from opbench.ops.shapes import per_axis
+from opbench.ops.spec import Attr, Input, choice, ints, need, required
+from opbench.ops.windows import (
+    Sizes,
+    channel_axis,
+    channels,
+    extent,
+    for_tensorflow,
+    for_torch,
+    need_rank,
+    spatial_axes,
+    whole_shape,
+)
+from opbench.terms import CallKind
+
+_FORMATS = {1: ("NCW", "NWC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+
+
+def _factors(c: Context) -> list[float]:
+    """How much each axis is stretched. A scale_factor counts as given, not as the rounded size makes it."""
+    if c.scale_factor is None:
+        return [out / n for out, n in zip(_out(c), extent(c), strict=True)]
+    listed = c.scale_factor if isinstance(c.scale_factor, list) else [c.scale_factor]
+    return [float(factor) for factor in per_axis(listed, c.x.ndim - 2, "scale_factor")]
+
+
+def _out(c: Context) -> Sizes:
+    need_rank(c)
+    need((c.size is None) != (c.scale_factor is None), "give either size or scale_factor.")
+    if c.size is None:
+        out = tuple(int(n * factor) for n, factor in zip(extent(c), _factors(c), strict=True))
+    else:
+        out = per_axis(c.size, c.x.ndim - 2, "size")
+    need(min(out) > 0, f"the output's size would be {list(out)}.")
+    return out
+
+
+def _is_exact(c: Context) -> bool:
+    """Whether the output's size says all that scale_factor does."""
+    return bool(np.allclose(np.multiply(extent(c), _factors(c)), _out(c), rtol=1e-9, atol=0))
+
+
+def _is_centred(c: Context) -> bool:
+    return not c.align_corners and not getattr(c, "align_mode", 0)
+
+
+def _matrices(c: Context, kernel: Callable[[int, Array], Array]) -> list[Array]:
+    matrices = []
+    for n, out, factor in zip(extent(c), _out(c), _factors(c), strict=True):
+        shift = 0.5 * _is_centred(c)
+        places = np.linspace(0, n - 1, out) if c.align_corners else (np.arange(out) + shift) / factor - shift
+        matrices.append(kernel(n, places))
+    return matrices
+
+
+def _nearest(c: Context) -> list[Array]:
+    """For each axis, the inputs that the outputs copy."""
+    axes = zip(_out(c), _factors(c), strict=True)
+    return [np.floor(np.arange(out) / factor + 1e-9).astype(np.int32) for out, factor in axes]
+
+
+def _keywords(c: Context, mode: str) -> dict[str, Any]:
+    by_size = c.scale_factor is None or mode == "area"  # For area, Paddle takes no scale_factor.
+    target = {"size": list(_out(c))} if by_size else {"scale_factor": _factors(c)}
+    return {**target, "mode": mode} | {key: True for key in ["align_corners"] if getattr(c, key, False)}
+
+
+def _paddle(mode: str, paddle: Any, c: Context) -> Callable[..., Any]:
+    refuse(mode == "nearest" and c.x.ndim == 3, "its nearest mode takes 4 or 5 dimensions")
+    more = {"align_mode": 1} if getattr(c, "align_mode", 0) else {}
+    return partial(paddle.nn.functional.interpolate, **_keywords(c, mode), **more, data_format=c.data_format)
+
+
+def _torch(mode: str, torch: Any, c: Context) -> Call:
+    refuse(getattr(c, "align_mode", 0) and not c.align_corners, "it has no align_mode 1")
+    return for_torch(c, Call(partial(torch.nn.functional.interpolate, **_keywords(c, mode))))
+
+
+def _tensorflow_linear(tf: Any, c: BuildContext) -> Call:
+    # Its kernel is for images, and returns float32 whatever it is given.
+    if c.x.ndim == 5 or c.dtype != "float32" or not _is_exact(c):
+        return separable.contracting(tf, c, _matrices(c, separable.linear))
+    size, axis = c.constant(np.array([1, *_out(c)][-2:], np.int32)), channel_axis(c)
+    resize = partial(
+        tf.raw_ops.ResizeBilinear, align_corners=c.align_corners, half_pixel_centers=_is_centred(c)
+    )
+    if c.x.ndim == 4:
+        return for_tensorflow(c, Call(lambda x: resize(images=x, size=size)))
+    row = Layout(
+        "as NHWC of height 1",
+        lambda a: np.moveaxis(a, axis, -1)[:, None],
+        lambda a: np.moveaxis(a[:, 0], -1, axis),
+    )
+    return Call(lambda x: resize(images=x, size=size), {"x": row}, [row])
+
+
+def _jax_resize(jax: Any, c: Context, method: str) -> Call:
+    shape = whole_shape(c, c.x.shape[0], channels(c), _out(c))
+    return Call(partial(jax.image.resize, shape=shape, method=method, antialias=False))
+
+
+def _jax_linear(jax: Any, c: BuildContext) -> Call:
+    if _is_centred(c) and _is_exact(c):
+        return _jax_resize(jax, c, "linear")
+    return separable.contracting(jax, c, _matrices(c, separable.linear))
+
+
+def _gathering(c: BuildContext, take: Callable[..., Any]) -> Call:
+    picks = [(c.constant(index), axis) for index, axis in zip(_nearest(c), spatial_axes(c), strict=True)]
+
+    def gather(x: Any) -> Any:
+        for index, axis in picks:
+            x = take(x, index, axis=axis)
+        return x
+
+    return Call(gather, kind=CallKind.COMPOSITE)
+
+
+def _tensorflow_nearest(tf: Any, c: BuildContext) -> Call:
+    if c.x.ndim != 4 or not _is_exact(c):
+        return _gathering(c, tf.gather)
+    size = c.constant(np.array(_out(c), np.int32))
+    return for_tensorflow(c, Call(lambda x: tf.raw_ops.ResizeNearestNeighbor(images=x, size=size)))
+
+
+def _jax_nearest(jax: Any, c: BuildContext) -> Call:
+    # It measures from pixels' centres, which picks the same ones only when it enlarges a whole number of times.
+    whole = all(factor.is_integer() for factor in _factors(c))
+    return _jax_resize(jax, c, "nearest") if whole else _gathering(c, jax.numpy.take)
+
+
+def _interp(
+    mode: str,
+    ranks: Sizes,
+    attrs: dict[str, Any],
+    matrices: Callable[[Context], list[Array]],
+    tensorflow: Builder,
+    jax: Builder,
+) -> None:
+    data_format = choice(*(name for rank in ranks for name in _FORMATS[rank]))
+    op(
+        f"interp_{mode}",
+        ["x"],
+        {"size": ints(None), "scale_factor": Attr(None, (float, list)), **attrs, "data_format": data_format},
+        dtypes=FLOATS,
+        check=_out,
+        linear=True,
+        output_bytes=lambda c: separable.output_bytes(c, _out(c)),
+        reference=lambda c, x: separable.apply(c, x, matrices(c)),
+        paddle=partial(_paddle, mode),
+        torch=partial(_torch, mode),
+        tensorflow=tensorflow,
+        jax=jax,
+    )
+
+
+def _cubic(framework: Any, c: BuildContext) -> Call:
+    return separable.contracting(framework, c, _matrices(c, separable.cubic))
+
+
+def _area(framework: Any, c: BuildContext) -> Call:
+    return separable.averaging(framework, c, _out(c))
+
+
+for _rank, _mode in enumerate(("linear", "bilinear", "trilinear"), 1):
+    _ALIGNMENT = {"align_corners": False, "align_mode": choice(0, 1)}
+    _interp(
+        _mode,
+        (_rank,),
+        _ALIGNMENT,
+        partial(_matrices, kernel=separable.linear),
+        _tensorflow_linear,
+        _jax_linear,
+    )
+_interp("bicubic", (2,), {"align_corners": False}, partial(_matrices, kernel=separable.cubic), _cubic, _cubic)
+_interp("area", (2, 1, 3), {}, lambda c: list(map(separable.area, extent(c), _out(c))), _area, _area)
+_interp(
+    "nearest",
+    (2, 1, 3),
+    {},
+    lambda c: [np.eye(n)[index] for n, index in zip(extent(c), _nearest(c), strict=True)],
+    _tensorflow_nearest,
+    _jax_nearest,
+)
+
+
+def _check_grid(c: Context) -> None:
+    rank = c.x.ndim - 2
+    need(
+        rank in (2, 3)
+        and c.grid.ndim == c.x.ndim
+        and (c.grid.shape[0], c.grid.shape[-1]) == (c.x.shape[0], rank),
+        f"x is [n, c, h, w] and grid [n, h, w, 2], or the like in three dimensions, not {c.x} and {c.grid}.",
+    )
+
+
+def _jax_grid_sample(jax: Any, c: Context) -> Call:
+    edge = {
+        "zeros": "constant",
+        "border": "nearest",
+        "reflection": "mirror" if c.align_corners else "reflect",
+    }
+    order = int(c.mode == "bilinear")
+    plane = partial(jax.scipy.ndimage.map_coordinates, order=order, mode=edge[c.padding_mode])
+    sample = jax.vmap(jax.vmap(plane, (0, None)))
+    # The grid's last axis runs from width to depth, against the order of x's.
+    axes = [(-1 - axis, (n - c.align_corners) / 2, (n - 1) / 2) for axis, n in enumerate(c.x.shape[2:])]
+    return Call(
+        lambda x, grid: sample(x, [grid[..., index] * half + middle for index, half, middle in axes]),
+        kind=CallKind.COMPOSITE,
+    )
+
+
+op(
+    "grid_sample",
+    ["x", Input("grid", uniform(-1.1, 1.1))],  # A little beyond the image, to reach the padding.
+    {
+        "mode": choice("bilinear", "nearest"),
+        "padding_mode": choice("zeros", "border", "reflection"),
+        "align_corners": True,
+    },
+    dtypes=FLOATS,
+    check=_check_grid,
+    output_bytes=lambda c: c.x.shape[1] * math.prod(c.grid.shape[:-1]) * itemsize(c.dtype),
+    paddle=bound("nn.functional.grid_sample", "mode", "padding_mode", "align_corners"),
+    torch=bound("nn.functional.grid_sample", "mode", "padding_mode", "align_corners"),
+    tensorflow=Lacking("its resampler was in TensorFlow Addons, which has been retired"),
+    jax=_jax_grid_sample,
+)
+
+
+def _check_theta(c: Context) -> None:
+    rank = len(c.out_shape) - 2
+    need(
+        rank in (2, 3) and c.theta.shape == (c.out_shape[0], rank, rank + 1) and min(c.out_shape) > 0,
+        "theta is [n, 2, 3] for an out_shape of [n, c, h, w], or [n, 3, 4] for [n, c, d, h, w], "
+        f"not {c.theta} for {c.out_shape}.",
+    )
+
+
+def _base_grid(c: Context) -> Array:
+    """[*sizes, rank + 1]: each place's coordinates, width first, and a 1."""
+    steps = [np.linspace(-1, 1, n) * (n > 1 if c.align_corners else (n - 1) / n) for n in c.out_shape[2:]]
+    places = np.meshgrid(*steps, indexing="ij")
+    return np.stack([*places[::-1], np.ones_like(places[0])], -1)
+
+
+def _affine_grid(framework: Any, c: BuildContext) -> Call:
+    einsum, base = Primitives(framework, c).einsum, c.constant(_base_grid(c), c.dtype)
+    return Call(lambda theta: einsum("...k,nik->n...i", base, theta), kind=CallKind.COMPOSITE)
+
+
+op(
+    "affine_grid",
+    ["theta"],
+    {"out_shape": required(int, list), "align_corners": True},
+    dtypes=FLOATS,
+    check=_check_theta,
+    linear=True,
+    output_bytes=lambda c: math.prod((*c.theta.shape[:2], *c.out_shape[2:])) * itemsize(c.dtype),
+    reference=lambda c, theta: np.einsum("...k,nik->n...i", _base_grid(c), theta),
+    paddle=bound("nn.functional.affine_grid", "out_shape", "align_corners"),
+    torch=bound("nn.functional.affine_grid", "align_corners", size="out_shape"),
+    tensorflow=_affine_grid,
+    jax=_affine_grid,
+)
