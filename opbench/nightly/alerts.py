@@ -61,7 +61,9 @@ class _Judge:
         self._panel = panel
         self._floor = _floor(settings)
         self._own = Steps(panel.own, settings.rechecks + 1)
-        self._paired = Steps(panel.paired, settings.rechecks + 1)
+        paired = panel.paired
+        self._paired = Steps(paired, settings.rechecks + 1)
+        self._rechecked_last_night = paired.counts[:, -2:-1].sum(axis=1) > 1
 
     def findings(self) -> list[Finding]:
         found: dict[int, Finding] = {}
@@ -89,7 +91,8 @@ class _Judge:
         row, other, size = (subject, baseline, step.size) if odds >= 0 else (baseline, subject, -step.size)
         remark = None
         if abs(odds) < _SURE:
-            confirmed &= step.measured_nights >= 2  # Another night's times often settle it.
+            # Another night's times often settle it, so it waits for one, unless it has already.
+            confirmed &= step.measured_nights >= 2 or bool(self._rechecked_last_night[baseline])
             remark = (
                 f"The ratio moved, but the times do not show which side did: it may be {self._side(other)}."
             )

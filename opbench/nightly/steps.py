@@ -57,21 +57,24 @@ class Steps:
     def __init__(self, signal: Signal, most_tonight: int) -> None:
         values = signal.values
         counts = np.where(np.isnan(values), 0, signal.counts)
-        fullest = counts.copy()
-        fullest[:, -1] = np.maximum(counts[:, -1], most_tonight)
+        weights = _weights(signal, counts)
+        # What tonight's weight could still gain.
+        gain = (_weights(signal, np.maximum(counts, most_tonight)) - weights)[:, -1]
         shape = (min(LOOK_BACK, values.shape[1] - 1), len(values))
         self._level, self._size, self._error, self._least_error = np.full((4, *shape), np.nan)
         self._counts = counts
         scores = np.zeros(shape)
         for back in range(shape[0]):
-            before, after = slice(None, -back - 1), slice(-back - 1, None)
-            level = centre(values[:, before], counts[:, before], signal.noise)
-            level[counts[:, before].sum(axis=1) < FEWEST_MEASUREMENTS] = np.nan
-            size = centre(values[:, after], counts[:, after], signal.noise) - level
-            known = _variance(signal, counts, before)
+            before, after = np.s_[:, : -back - 1], np.s_[:, -back - 1 :]
+            level = centre(values[before], weights[before], signal.noise)
+            level[counts[before].sum(axis=1) < FEWEST_MEASUREMENTS] = np.nan
+            size = centre(values[after], weights[after], signal.noise) - level
+            earlier, later = (
+                np.where(np.isnan(size), np.nan, weights[part].sum(axis=1)) for part in (before, after)
+            )
             self._level[back], self._size[back] = level, size
-            self._error[back] = np.sqrt(known + _variance(signal, counts, after))
-            self._least_error[back] = np.sqrt(known + _variance(signal, fullest, after))
+            self._error[back] = np.sqrt(1 / earlier + 1 / later)
+            self._least_error[back] = np.sqrt(1 / earlier + 1 / (later + gain))
             # A step starts on its first night and is still there tonight. Otherwise it was a passing spike.
             ends = (values[:, [-back - 1, -1]] - level[:, None]) * np.sign(size)[:, None]
             holds = (ends >= np.abs(size)[:, None] * 0.4).all(axis=1)
@@ -138,10 +141,7 @@ def _mean(values: Floats, weights: Floats) -> Floats:
     return np.asarray((np.nan_to_num(values) * weights).sum(axis=1) / np.where(total > 0, total, np.nan))
 
 
-def _variance(signal: Signal, counts: Floats, nights: slice) -> Floats:
-    """Of the mean over those nights, each weighted by its count."""
-    counts = counts[:, nights]
-    total = np.maximum(counts.sum(axis=1), 1)
-    shares = (counts / total[:, None]) ** 2
-    own = _NIGHT_SHARE * shares.sum(axis=1) + (1 - _NIGHT_SHARE) / total
-    return np.asarray(signal.noise**2 * own + shares @ signal.disturbance[nights])
+def _weights(signal: Signal, counts: Floats) -> Floats:
+    """One over the variance of each night's value, so a night counts for less the more it was disturbed."""
+    variance = signal.noise[:, None] ** 2 * (_NIGHT_SHARE + (1 - _NIGHT_SHARE) / np.maximum(counts, 1))
+    return np.asarray((counts > 0) / (variance + signal.disturbance))

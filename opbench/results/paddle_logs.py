@@ -8,14 +8,13 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from opbench import __version__
 from opbench.cases.building import retyped
 from opbench.cases.model import Case
 from opbench.cases.paddle_suite.names import current_op_name
 from opbench.cases.paddle_suite.reader import case_from_log
 from opbench.errors import OpbenchError
 from opbench.files import writing
-from opbench.results.folder import is_run, save_run
+from opbench.results.folder import is_run, new_run_info, save_run
 from opbench.results.paddle_log import NAME_FORM, Log, read_log
 from opbench.results.records import (
     Accuracy,
@@ -24,7 +23,6 @@ from opbench.results.records import (
     Measurement,
     ProfiledPass,
     Run,
-    RunInfo,
     Settings,
     Side,
     SideInfo,
@@ -70,19 +68,18 @@ def import_logs(
     )
     tasks = {Task.SPEED if log.is_speed else Task.ACCURACY for log in logs}
     found = {item.direction for result in results for item in result.measurements}
-    info = RunInfo(
+    settings = Settings(
+        sides,
+        device=devices[-1],
+        directions=tuple(direction for direction in Direction if direction in found),
+        task=tasks.pop() if len(tasks) == 1 else Task.BOTH,
+    )
+    info = replace(
+        new_run_info(settings, tuple(result.case for result in results)),
         # The same logs give the same id, so a history stores them once however often they are imported.
         id=hashlib.sha256("".join(log.path.name + log.digest for log in logs).encode()).hexdigest()[:32],
         started=started,
         finished=started,
-        opbench_version=__version__,
-        settings=Settings(
-            sides,
-            device=devices[-1],
-            directions=tuple(direction for direction in Direction if direction in found),
-            task=tasks.pop() if len(tasks) == 1 else Task.BOTH,
-        ),
-        cases=tuple(result.case for result in results),
         machines=tuple(_machine(device, (hardware or {}).get(device), logs, sides) for device in devices),
         notes=tuple(notes),
     )
