@@ -4,28 +4,75 @@ from pathlib import Path
 
 import click
 
-from opbench.cli.profile_view import TOP, print_profile, profile_json, warn_about
-from opbench.errors import located
+from opbench.cli.console import stdout
+from opbench.cli.profile_view import TOP, heading, print_profile, profile_json, warn_about
+from opbench.cli.step_view import print_steps, steps_csv, steps_json
+from opbench.errors import OpbenchError, located
 from opbench.jsonfile import strict_json
 from opbench.profiles.attribution import within_range
+from opbench.profiles.grouping import GROUPINGS, ORDERS, Selection, regroup, select
 from opbench.profiles.reading import read_profile
+from opbench.profiles.steps import find_steps
 
 
 @click.command("parse")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", metavar="FILE|DIR", type=click.Path(path_type=Path))
 @click.option("--range", "range_name", metavar="NAME", help="Only what the ranges of this name launched.")
+@click.option(
+    "-k", "--name", "names", multiple=True, metavar="TEXT", help="Only names with this text or pattern."
+)
+@click.option("--type", "op_types", multiple=True, metavar="TYPE", help="Only ops of this type.")
+@click.option("--stream", "streams", type=int, multiple=True, metavar="N", help="Only work on this stream.")
+@click.option(
+    "--group-by", type=click.Choice(GROUPINGS), default="name", show_default=True, help="What a row is."
+)
+@click.option(
+    "--sort", type=click.Choice(list(ORDERS)), default="time", show_default=True, help="Their order."
+)
 @click.option(
     "--top", type=click.IntRange(min=0), default=TOP, show_default=True, help="Rows in each table; 0 for all."
 )
+@click.option("--steps", is_flag=True, help="Split a training profile into its steps.")
+@click.option("--step-range", metavar="NAME", help="The range that marks a step. Implies --steps.")
+@click.option("--csv", "as_csv", is_flag=True, help="With --steps: print every step as CSV.")
 @click.option("--json", "as_json", is_flag=True, help="Print the totals and every row as JSON.")
-def command(file: Path, range_name: str | None, top: int, as_json: bool) -> None:
-    """Summarise FILE: output of nsys or nvprof, or a Chrome trace from PyTorch, TensorFlow or JAX."""
+def command(
+    file: Path,
+    range_name: str | None,
+    names: tuple[str, ...],
+    op_types: tuple[str, ...],
+    streams: tuple[int, ...],
+    group_by: str,
+    sort: str,
+    top: int,
+    steps: bool,
+    step_range: str | None,
+    as_csv: bool,
+    as_json: bool,
+) -> None:
+    """Summarise output of nsys or nvprof, a framework's Chrome trace, or a MindSpore Ascend job's folder."""
+    steps, selection = steps or step_range is not None, Selection(names, op_types, streams)
+    if as_csv and (as_json or not steps):
+        raise OpbenchError("--csv goes with --steps, and not with --json.")
+    if steps and (selection != Selection() or (group_by, sort) != ("name", "time")):
+        raise OpbenchError(
+            "--steps takes the whole profile: leave out -k, --type, --stream, --group-by and --sort."
+        )
     profile = read_profile(file)
-    if range_name is not None:
-        with located(file):
+    with located(file):
+        if range_name is not None:
             profile = within_range(profile, range_name)
-    warn_about(file, profile)
+        profile = regroup(select(profile, selection), group_by, sort)
+        traces = find_steps(profile, step_range) if steps else []
+    title = str(file) if range_name is None else f'{file}, range "{range_name}"'
+    warn_about(file, profile, expects_gpu=not steps)
     if as_json:
-        click.echo(strict_json(profile_json(file, profile) | {"range": range_name}, indent=2))
+        asked = {"range": range_name} | ({"step_traces": steps_json(traces)} if steps else {})
+        click.echo(strict_json(profile_json(file, profile) | asked, indent=2))
+    elif as_csv:
+        click.echo(steps_csv(traces), nl=False)
+    elif steps:
+        stdout().print(heading(title, profile), soft_wrap=True)
+        print_steps(traces, top)
     else:
-        print_profile(str(file) if range_name is None else f'{file}, range "{range_name}"', profile, top)
+        print_profile(title + ", filtered" * (selection != Selection()), profile, top, group_by)

@@ -20,6 +20,7 @@ JSON_FORMAT = 1
 TOP = 15
 
 _LABELS = {"kernel": "kernels", "memcpy": "copies", "memset": "memsets", "gpu": "GPU time"}
+_KERNEL_TITLES = {"name": "Kernel", "type": "Op type", "stream": "Kernels on"}
 
 
 def profile_json(path: Path, profile: Profile) -> dict[str, Any]:
@@ -35,30 +36,40 @@ def profile_json(path: Path, profile: Profile) -> dict[str, Any]:
     }
 
 
-def warn_about(path: Path, profile: Profile) -> None:
-    for doubt in _doubts(profile):
-        warn(f"{printable(str(path))}: {doubt}")
+def warn_about(path: Path, profile: Profile, expects_gpu: bool = True) -> None:
+    for doubt in _doubts(profile, expects_gpu):
+        warn(printable(f"{path}: {doubt}"))
 
 
-def print_profile(title: str, profile: Profile, top: int = TOP) -> None:
-    """The GPU's totals, then the longest kernels and ranges; with no GPU work, ops and API calls too."""
-    stdout().print(_heading(title, profile), soft_wrap=True)
+def print_profile(title: str, profile: Profile, top: int = TOP, grouping: str = "name") -> None:
+    """The GPU's totals, then the first rows of each kind; ops and API calls only if there is no GPU work."""
+    stdout().print(heading(title, profile), soft_wrap=True)
+    print_gpu_work(profile, top, grouping)
+    print_rows("Collective", profile.of(Kind.COLLECTIVE), top)
+    print_rows("AI CPU op", profile.of(Kind.AICPU), top)
+    print_rows("Range", profile.of(Kind.RANGE, Kind.STEP), top)
+    if not profile.of(*GPU_KINDS):
+        print_rows("Op", profile.of(Kind.OP), top)
+        print_rows("API call", profile.of(Kind.API), top)
+
+
+def print_gpu_work(profile: Profile, top: int, grouping: str = "name") -> None:
+    """The GPU's totals and its first kernels, whose rows are named as `grouping` says."""
     if profile.of(*GPU_KINDS):
         lines = [
             (_LABELS[kind.value], duration(ns), _share(ns, profile.gpu_ns), _count(profile.count(kind)))
             for kind in GPU_KINDS
             for ns in [profile.total_ns(kind)]
         ]
-        _print_table(
+        print_table(
             ("", "Time", "Share", "Count"), [*lines, (_LABELS["gpu"], duration(profile.gpu_ns), "", "")], 0
         )
     else:
         stdout().print("No GPU work." if profile.gpu_ns == 0 else "No GPU data.")
-    print_rows("Kernel", profile.of(Kind.KERNEL), top, profile.gpu_ns)
-    print_rows("Range", profile.of(Kind.RANGE, Kind.STEP), top)
-    if not profile.of(*GPU_KINDS):
-        print_rows("Op", profile.of(Kind.OP), top)
-        print_rows("API call", profile.of(Kind.API), top)
+    print_rows(_KERNEL_TITLES[grouping], profile.of(Kind.KERNEL), top, profile.gpu_ns)
+    if grouping == "stream":
+        print_rows("Copies on", profile.of(Kind.MEMCPY), top, profile.gpu_ns)
+        print_rows("Memsets on", profile.of(Kind.MEMSET), top, profile.gpu_ns)
 
 
 def print_rows(title: str, rows: Sequence[Row], top: int, whole_ns: int | None = None) -> None:
@@ -75,9 +86,14 @@ def print_rows(title: str, rows: Sequence[Row], top: int, whole_ns: int | None =
         for row in shown
     ]
     if lines:
-        _print_table(("Time", *(["Share"] if whole_ns else []), "Count", "Mean", title), lines, -1)
-    if len(shown) < len(rows):
-        stdout().print(f" and {len(rows) - len(shown):,} more (--top 0 shows all)")
+        print_table(("Time", *(["Share"] if whole_ns else []), "Count", "Mean", title), lines, -1)
+    print_rest(len(rows) - len(shown))
+
+
+def print_rest(count: int) -> None:
+    """Say how many rows `--top` kept out of a table."""
+    if count:
+        stdout().print(f" and {count:,} more (--top 0 shows all)")
 
 
 def compare_profiles(a: Path, b: Path, as_json: bool) -> None:
@@ -91,25 +107,25 @@ def compare_profiles(a: Path, b: Path, as_json: bool) -> None:
         sides = {"a": profile_json(a, first), "b": profile_json(b, second)}
         click.echo(strict_json({"format": JSON_FORMAT, **sides, **pairs}, indent=2))
         return
-    stdout().print(_heading(f"A: {a}", first), _heading(f"B: {b}", second), sep="\n", soft_wrap=True)
+    stdout().print(heading(f"A: {a}", first), heading(f"B: {b}", second), sep="\n", soft_wrap=True)
     columns = ("A", "Count", "B", "Count", "A / B")
-    _print_table(("", *columns), [(_LABELS[pair.name], *_cells(pair)) for pair in totals], 0)
+    print_table(("", *columns), [(_LABELS[pair.name], *_cells(pair)) for pair in totals], 0)
     if kernels:
-        _print_table((*columns, "Kernel"), [(*_cells(pair), pair.name) for pair in kernels[: 2 * TOP]], -1)
+        print_table((*columns, "Kernel"), [(*_cells(pair), pair.name) for pair in kernels[: 2 * TOP]], -1)
     if len(kernels) > 2 * TOP:
         stdout().print(f" and {len(kernels) - 2 * TOP:,} more (--json gives all)")
 
 
-def _doubts(profile: Profile) -> list[str]:
+def _doubts(profile: Profile, expects_gpu: bool = True) -> list[str]:
     doubts = list(profile.warnings)
     if profile.profile_count > 1:
         doubts.append(f"the file holds {profile.profile_count:,} profiles, and the totals cover them all.")
-    if not profile.of(*GPU_KINDS):
+    if expects_gpu and not profile.of(*GPU_KINDS):
         doubts.append("no GPU work was recorded." if profile.gpu_ns == 0 else "the file holds no GPU data.")
     return doubts
 
 
-def _heading(title: str, profile: Profile) -> str:
+def heading(title: str, profile: Profile) -> str:
     several = f", {counted(profile.profile_count, 'profile')}" if profile.profile_count > 1 else ""
     return f"{printable(title)} ({profile.format}{several})"
 
@@ -129,7 +145,7 @@ def _share(ns: int | None, whole_ns: int | None) -> str:
     return MISSING if ns is None or not whole_ns else f"{ns / whole_ns:.1%}"
 
 
-def _print_table(titles: Sequence[str], lines: Iterable[Sequence[str]], text_column: int) -> None:
+def print_table(titles: Sequence[str], lines: Iterable[Sequence[str]], text_column: int) -> None:
     console, table = stdout(), Table(box=box.SIMPLE_HEAD, show_edge=False)
     lines = [[printable(cell, 1000) for cell in line] for line in lines]
     text_column %= len(titles)

@@ -21,7 +21,7 @@ def work_by_range(events: Iterable[Event]) -> dict[str, RangeWork]:
     """Each range name's work, in one pass. Work inside nested ranges counts once for each of their names."""
     ranges: defaultdict[int | None, list[Event]] = defaultdict(list)
     work: defaultdict[int | None, list[Event]] = defaultdict(list)
-    launches = _Launches()
+    launches = Launches()
     for event in events:
         if event.kind in GPU_KINDS:
             work[event.process].append(event)
@@ -59,7 +59,7 @@ def within_range(profile: Profile, name: str) -> Profile:
         if name not in names:
             raise unknown("range", name, names)
 
-    spans, launches = [], _Launches()
+    spans, launches = [], Launches()
     for event in profile.events():
         launches.note(event)
         if event.kind in _RANGE_KINDS and event.name == name:
@@ -96,7 +96,7 @@ def within_range(profile: Profile, name: str) -> Profile:
     )
 
 
-class _Launches:
+class Launches:
     """When each API call began, by process and correlation id."""
 
     def __init__(self) -> None:

@@ -117,12 +117,12 @@ class _Scan:
             if phase == "M":
                 self.named_late |= self._tracks.note(record) and self.spans > 0
             elif phase == "X":
-                event = self._event(record, track, _nanoseconds(record.get("dur")))
+                event = self._event(record, track, nanoseconds(record.get("dur")))
             elif phase == "B":
                 self.begun[track].append(record)
             elif phase == "E" and self.begun[track]:
                 opening = self.begun[track].pop()
-                start, end = _nanoseconds(opening.get("ts")), _nanoseconds(record.get("ts"))
+                start, end = nanoseconds(opening.get("ts")), nanoseconds(record.get("ts"))
                 event = self._event(opening, track, None if start is None or end is None else end - start)
             if event:
                 yield event
@@ -133,7 +133,7 @@ class _Scan:
         kind, device, stream = self._classify(record, name, args, track)
         if kind is None:
             return None
-        start = _nanoseconds(record.get("ts"))
+        start = nanoseconds(record.get("ts"))
         if start is None or duration is None or duration < 0:
             self.untimed += 1
             return None
@@ -233,7 +233,7 @@ def _integer(value: object) -> int | None:
     return int(found[0]) if found else None
 
 
-def _nanoseconds(microseconds: object) -> int | None:
+def nanoseconds(microseconds: object) -> int | None:
     """Times are always microseconds: `displayTimeUnit` is only for viewers."""
     try:
         value = Decimal(microseconds) if isinstance(microseconds, str) else microseconds

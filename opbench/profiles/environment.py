@@ -31,5 +31,9 @@ def profiler_environment(environ: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in environ.items()
-        if _NEEDED.fullmatch(name) and not _SECRET_NAME.search(name) and not _SECRET_VALUE.search(value)
+        if _NEEDED.fullmatch(name) and not looks_secret(name, value)
     }
+
+
+def looks_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))

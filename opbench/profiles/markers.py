@@ -11,16 +11,9 @@ from typing import Any, Protocol
 from opbench.errors import OpbenchError, unknown
 from opbench.files import replacing
 from opbench.profiles.model import Event, Kind
-from opbench.profiles.names import MEMSET, api_name, copy_name, demangled
+from opbench.profiles.names import CATEGORIES, MEMSET, api_name, copy_name, demangled
 
 _BUFFER_BYTES = 8 * 2**20
-_CATEGORIES = {
-    Kind.KERNEL: "kernel",
-    Kind.MEMCPY: "gpu_memcpy",
-    Kind.MEMSET: "gpu_memset",
-    Kind.API: "cuda_runtime",
-    Kind.RANGE: "user_annotation",
-}
 
 
 class Marker(Protocol):
@@ -56,7 +49,7 @@ def write_trace(path: Path, events: list[Event]) -> None:
             on_host = event.device is None
             record = {
                 "ph": "X",
-                "cat": _CATEGORIES[event.kind],
+                "cat": CATEGORIES[event.kind],
                 "name": event.name,
                 "pid": os.getpid() if on_host else event.device,
                 "tid": (event.thread if on_host else event.stream) or 0,

@@ -22,6 +22,9 @@ class Kind(Enum):
     OP = "op"  # An operator as the host ran it.
     STEP = "step"  # A training step that the source itself marks, such as `ProfilerStep#3`.
     MARK = "mark"  # An instant: its duration is 0.
+    COLLECTIVE = "collective"  # Communication that Ascend marks. On a GPU it is a kernel.
+    AICPU = "aicpu"  # An operator on an Ascend device's own CPU.
+    DISPATCH = "dispatch"  # The first part of such an operator's time, before it began to run.
 
 
 GPU_KINDS = (Kind.KERNEL, Kind.MEMCPY, Kind.MEMSET)
@@ -93,7 +96,7 @@ class Profile:
     event_source: Callable[[], Iterable[Event]] | None = field(default=None, compare=False, repr=False)
 
     def of(self, *kinds: Kind) -> tuple[Row, ...]:
-        """The rows of these kinds, longest first."""
+        """The rows of these kinds: longest first, unless they were sorted since."""
         return tuple(row for row in self.rows if row.kind in kinds)
 
     def total_ns(self, kind: Kind) -> int | None:

@@ -4,7 +4,18 @@ import ctypes
 import functools
 import re
 
+from opbench.profiles.model import Kind
+
 MEMSET = "[CUDA memset]"
+
+# In the Chrome traces that opbench writes. Where PyTorch's profiler has a word, that is used.
+CATEGORIES = {kind: kind.value for kind in Kind} | {
+    Kind.MEMCPY: "gpu_memcpy",
+    Kind.MEMSET: "gpu_memset",
+    Kind.API: "cuda_runtime",
+    Kind.RANGE: "user_annotation",
+    Kind.OP: "cpu_op",
+}
 
 # By CUPTI's number for the direction. nsys adds the last three.
 _DIRECTIONS = (
@@ -23,6 +34,19 @@ def copy_name(direction: object) -> str:
 def api_name(name: str) -> str:
     """`cudaLaunchKernel_v7000` without the version of CUDA that brought it in."""
     return re.sub(r"_v\d{4,5}$", "", name)
+
+
+@functools.lru_cache(maxsize=4096)
+def function_name(kernel: str) -> str:
+    """`gemm` for `void blas::gemm<float>(int)`, and `Cast` for MindSpore's `Default/net/Cast-op6`."""
+    bare, depth = [], 0
+    for part in re.split(r"([<>()])", kernel):
+        depth += part in ("<", "(")
+        bare.append(" " if depth > 0 else part)
+        depth -= part in (">", ")")
+    words = "".join(bare).split()
+    name = re.split("::|/", words[-1])[-1] if words else ""
+    return re.sub(r"-op[0-9]+$", "", name) or kernel
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,7 +9,17 @@ from functools import partial
 from pathlib import Path
 
 from opbench.errors import OpbenchError, located
-from opbench.profiles import database, nsys_export, nsys_sqlite, nvprof_sqlite, streams, trace_json
+from opbench.profiles import (
+    ascend,
+    ascend_files,
+    database,
+    nsys_export,
+    nsys_sqlite,
+    nvprof_sqlite,
+    own_trace,
+    streams,
+    trace_json,
+)
 from opbench.profiles.chrome import read_chrome_trace
 from opbench.profiles.model import Event, Profile
 from opbench.profiles.text import read_text_profile
@@ -24,7 +34,7 @@ _CURES = {
 
 
 def read_profile(path: Path) -> Profile:
-    """Read any profiler's output."""
+    """Read any profiler's output: a file, or the folder of an Ascend job."""
     with located(path):
         try:
             return _read_file(path)
@@ -36,7 +46,7 @@ def _read_file(path: Path) -> Profile:
     if path.is_fifo():
         return _read_pipe(path)
     if path.is_dir():
-        raise OpbenchError("this is a folder. Give a profiler's file.")
+        return ascend.read_folder(path)
     if path.exists() and not path.is_file():
         raise OpbenchError("this is a device, not a file.")
     with path.open("rb") as file:
@@ -49,7 +59,9 @@ def _read_file(path: Path) -> Profile:
     with streams.open_text(path) as text:
         start = text.read(_HEAD_CHARACTERS)
     if trace_json.is_trace(start):
-        return read_chrome_trace(path)
+        return own_trace.read(path, start) or read_chrome_trace(path)
+    if part := ascend_files.part_of(path, start):
+        return ascend.read_file(path, part)
     if not start:
         raise OpbenchError("the file is empty.")
     if start.startswith((database.MAGIC.decode(), nsys_export.REPORT_MAGIC.decode())):

@@ -36,10 +36,14 @@ def check_size(path: Path) -> None:
         raise OpbenchError(f"the file holds more than the limit of {MAX_BYTES // 2**30} GB.")
 
 
+def open_bytes(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.open(path) if _is_gzip(path) else path.open("rb")
+
+
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """Bytes that do not decode are replaced: nsys on Windows, for one, mixes encodings in kernel names."""
-    with gzip.open(path) if _is_gzip(path) else path.open("rb") as file:
+    with open_bytes(path) as file:
         encoding = encoding_of(file.read(512))
         file.seek(0)
         with io.TextIOWrapper(file, encoding=encoding, errors="replace") as text:

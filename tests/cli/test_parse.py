@@ -89,3 +89,29 @@ def test_two_profiles_side_by_side(summary, trace, capsys):
         16_000,
         0.5,
     )
+
+
+def test_filter_group_and_sort(cli, trace):
+    def rows(*options):
+        found = json.loads(cli("parse", trace, "--json", *options).stdout)["rows"]
+        return [(row["name"], row["total_ns"]) for row in found if row["kind"] == "kernel"]
+
+    assert rows("--sort", "name") == [("relu", 4000), ("sgd", 12_000)]
+    assert rows("-k", "SG*", "--group-by", "stream") == [("unknown stream", 12_000)]
+
+
+def test_steps_as_a_table_csv_and_json(cli, trace):
+    spans = [("step", 0, 10), ("step", 30, 10), ("backward", 32, 6), ("gloo:all_reduce", 38, 1)]
+    trace.write_text(json.dumps([{"ph": "X", "name": n, "ts": ts, "dur": d, "pid": 4} for n, ts, d in spans]))
+    table = " ".join(cli("parse", trace, "--steps").stdout.split())
+    assert "1 10.0 µs 0 ns - - 0 ns" in table and "average 30.0 µs 20.0 µs 8.00 µs 2.00 µs 1.00 µs" in table
+    assert "input pipeline" in table
+    assert cli("parse", trace, "--steps", "--csv").stdout.splitlines() == [
+        "step,total_ns,interval_ns,forward_backward_ns,tail_ns,collective_host_ns,start_ns,process",
+        "1,10000,0,,,0,0,4",
+        "2,30000,20000,8000,2000,1000,10000,4",
+        "average,30000,20000,8000,2000,1000,,4",
+    ]
+    (found,) = json.loads(cli("parse", trace, "--steps", "--json").stdout)["step_traces"]
+    assert (found["average"]["tail_ns"], list(found["advice"])) == (2000, ["long-interval"])
+    assert "whole profile" in cli("parse", trace, "--steps", "-k", "step", status=2).stderr
