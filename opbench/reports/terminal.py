@@ -48,8 +48,8 @@ def print_report(report: Report, console: Console) -> None:
         show(Text("\n").join([*_table(summary, console.width), Text()]), wrap=False)
     for line in _notes(report):
         show(line)
-    for summary in report.summaries:
-        for line in _closing(report, summary):
+    for index, summary in enumerate(report.summaries):
+        for line in [Text()] * bool(index) + list(_closing(report, summary)):
             show(line)
 
 
@@ -208,8 +208,11 @@ def _closing(report: Report, summary: Summary) -> Iterator[Text]:
             f"{_WORDS.headline(labels(summary.pair), tally)} in {_WORDS.term(tally.metric)}.", style.strip()
         )
         if tally.mean_ratio:
-            yield Text(f"  {_WORDS.basis(tally)}")
-        yield Text(f"  {_WORDS.counts(tally.cases)}.")
+            yield Text(_WORDS.basis(tally), "dim")
+        yield Text(f"{_WORDS.counts(tally.cases)}.")
+        groups = [group for group in summary.groups if group.metric is tally.metric and group.mean_ratio]
+        for group in groups if len(groups) > 1 else ():
+            yield Text(f"  {_WORDS.group(group)}: mean ratio {ratio(group.mean_ratio)}")
     if not summary.overall:
         yield Text(f"{' against '.join(labels(summary.pair))}: {_WORDS.statuses(summary)}.", "bold")
     if summary.pair.baseline is not None:
@@ -222,7 +225,8 @@ def _closing(report: Report, summary: Summary) -> Iterator[Text]:
                 total.ratio
             )
             missing = f"; {counted(total.left_out, 'case')} left out" * bool(total.left_out)
-            yield Text(f"{_WORDS.model(total)}, {scope}: {duration(total.subject_ns)}{against}{missing}.")
+            name = f"Weighted total of {_WORDS.model(total)}, {scope}"
+            yield Text(f"{name}: {duration(total.subject_ns)}{against}{missing}.")
     # In a short table the worst rows are in plain sight.
     if len(summary.rows) > 2 * _FIX_FIRST and (losses := report.losses[summary.pair][:_FIX_FIRST]):
         yield Text("Fix first, by time lost:")

@@ -91,12 +91,14 @@ class Words:
         )
 
     def basis(self, tally: Tally) -> str:
-        return self(
+        rest = " " + self("The rest have no ratio, or time a view against a copy.") if tally.left_out else ""
+        mean = self(
             "Geometric mean ratio {ratio}, from {used} of {total} comparisons.",
             ratio=figure(tally.mean_ratio),
             used=f"{tally.total - tally.left_out:,}",
             total=f"{tally.total:,}",
         )
+        return mean + rest
 
     def counts(self, counts: Mapping[Outcome, int]) -> str:
         return ", ".join(f"{counts[each]:,} {self.term(each)}" for each in Outcome if counts.get(each))

@@ -1,5 +1,6 @@
 """One run against another. Their samples are not paired, so their intervals are wide."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean, median, quantiles
@@ -12,9 +13,14 @@ from opbench.terms import Agreement, Origin, Verdict
 from opbench.units import counted
 
 UNPAIRED = (
-    "The runs were measured at different times. An interval covers the noise within each run, and not a "
-    "change in the machine between them. To settle a close call, run both builds as sides of one run."
+    "The runs were measured at different times, so a machine that was slower for a whole run looks like "
+    "a slower framework. To settle a close call, measure both builds as sides of one run."
 )
+FEWEST_FOR_SCATTER = 8
+"""Rows. With fewer, chance between the runs cannot be told from a change in one case."""
+_MOST_SCATTER = math.log(1.5)
+"""Cases that disagree by more than this have really changed, each in its own way."""
+_MAD_TO_95 = 1.96 * 1.4826
 _SETTINGS = ("device", "threads", "cache", "tf32", "autotune", "seed", "plugins")
 
 
@@ -29,10 +35,17 @@ def compare_runs(a: Run, b: Run) -> Comparison:
         if (theirs := by_name.get((ours.case.id, ours.case.name)) or by_id.get(ours.case.id))
         for row in _rows(ours, theirs, labels, a.info.settings.cache == b.info.settings.cache)
     )
+    rows, scatter_notes = _with_scatter(rows)
     machines = tuple(
         _named(machine, name) for name, run in (("A", a), ("B", b)) for machine in run.info.machines
     )
-    warnings = [*_differences(a, b, labels), *_gaps(a, b, rows), *_common_shift(rows), UNPAIRED]
+    warnings = [
+        *_differences(a, b, labels),
+        *_gaps(a, b, rows),
+        *_common_shift(rows),
+        *scatter_notes,
+        UNPAIRED,
+    ]
     return Comparison(replace(a.info, machines=machines), rows, tuple(dict.fromkeys(warnings)))
 
 
@@ -56,6 +69,48 @@ def _range(samples: Sequence[float]) -> Estimate:
         return found
     low, _, high = quantiles(samples, n=4, method="inclusive")
     return Estimate(found.value, positive(min(found.low, low)), positive(max(found.high, high)))
+
+
+def _with_scatter(rows: tuple[Row, ...]) -> tuple[tuple[Row, ...], list[str]]:
+    """Rows whose intervals also hold the noise between the runs, which no run's own samples show.
+
+    Most cases do not change from one run to the next, so the scatter of their ratios measures that noise.
+    """
+    margins, notes = {}, []
+    for pair, group in grouped(rows, pair_of).items():
+        for metric in Metric:
+            timings = [timing for row in group if (timing := metric.of(row)) and timing.ratio_low]
+            logs = [math.log(timing.ratio) for timing in timings if timing.ratio]
+            if len(logs) >= FEWEST_FOR_SCATTER:
+                middle = median(logs)
+                scatter = _MAD_TO_95 * median(abs(each - middle) for each in logs)
+                # The scatter is an estimate too, so its own standard error is added.
+                margins[pair, metric] = min(scatter * (1 + 1.17 / math.sqrt(len(logs))), _MOST_SCATTER)
+            elif logs:
+                notes.append(
+                    f"With fewer than {FEWEST_FOR_SCATTER} rows, intervals cover only the noise within each "
+                    "run. Two runs of the same code often differ by more."
+                )
+    if margins and (widest := math.expm1(max(margins.values()))) >= 0.01:
+        notes.append(f"Cases scatter by up to {widest:.0%} between the runs, and the intervals include that.")
+    widened = (
+        replace(
+            row,
+            wall=_widened(row.wall, margins.get((pair_of(row), Metric.WALL))),
+            gpu=_widened(row.gpu, margins.get((pair_of(row), Metric.GPU))),
+        )
+        for row in rows
+    )
+    return tuple(widened), notes
+
+
+def _widened(timing: Timing | None, margin: float | None) -> Timing | None:
+    if not (timing and margin and timing.ratio and timing.ratio_low and timing.ratio_high):
+        return timing
+    low = timing.ratio / math.exp(math.hypot(math.log(timing.ratio / timing.ratio_low), margin))
+    high = timing.ratio * math.exp(math.hypot(math.log(timing.ratio_high / timing.ratio), margin))
+    verdict, reason = judge(Estimate(timing.ratio, low, high))
+    return replace(timing, ratio_low=low, ratio_high=high, verdict=verdict, reason=reason)
 
 
 def _matched_labels(a: Run, b: Run) -> dict[str, str]:

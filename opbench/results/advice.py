@@ -14,8 +14,13 @@ from opbench.units import duration, printable
 
 GPU_BUSY_BELOW = 0.5
 """Of wall time."""
-SHORT_CALL_NS = 30_000
+SHORT_CALL_NS = 100_000
 """Up to here, a framework's own work on a call can be most of the call."""
+LONG_CALL_NS = 1_000_000
+"""From here it cannot."""
+LITTLE_WORK_NS = 1_000
+"""At the machine's ceilings. Even a poor kernel would be done with this in a few microseconds."""
+MUCH_WORK_NS = 10_000
 ROOF_SHARE_BELOW = 0.1
 COPY_SHARE_FROM = 0.05
 NOISY_SPREAD = 0.2
@@ -78,7 +83,9 @@ def _launch_bound(row: Row, ceilings: Ceilings) -> Iterator[Finding]:
 def _dispatch_bound(row: Row, ceilings: Ceilings) -> Iterator[Finding]:
     side = row.subject
     wall, roof = _middle(side.samples_ns), roof_ns(side, row.case.dtype, ceilings)
-    if wall and roof and not gpu_samples(side) and wall <= SHORT_CALL_NS and roof < wall * ROOF_SHARE_BELOW:
+    if wall is None or roof is None or gpu_samples(side):
+        return
+    if wall <= SHORT_CALL_NS and roof < min(LITTLE_WORK_NS, wall * ROOF_SHARE_BELOW):
         yield (
             "{side} takes {wall} for work that needs {roof} at this machine's ceilings. "
             "A call this short is mostly dispatch overhead.",
@@ -116,7 +123,7 @@ def _hidden_copy(row: Row, ceilings: Ceilings) -> Iterator[Finding]:
 def _far_from_roofline(row: Row, ceilings: Ceilings) -> Iterator[Finding]:
     side = row.subject
     time, roof = _middle(gpu_samples(side) or side.samples_ns), roof_ns(side, row.case.dtype, ceilings)
-    if time and roof and time > SHORT_CALL_NS and roof < time * ROOF_SHARE_BELOW:
+    if time and roof and (roof >= MUCH_WORK_NS or time >= LONG_CALL_NS) and roof < time * ROOF_SHARE_BELOW:
         yield (
             "{side} reaches {share} of the roofline: it takes {time}, "
             "and this machine's ceilings allow {roof}.",
@@ -163,7 +170,9 @@ def _noisy_machine(row: Row, ceilings: Ceilings) -> Iterator[Finding]:
             {"side": side.side, "share": _share(side.cpu.waiting)},
         )
     side = max(timed, key=_spread)
-    if (spread := _spread(side)) < NOISY_SPREAD:
+    # Pairing cancels most noise, so it is worth a word only where it kept the verdict open.
+    settled = row.wall is not None and row.wall.verdict not in (None, Verdict.INCONCLUSIVE)
+    if settled or (spread := _spread(side)) < NOISY_SPREAD:
         return
     figures = {"side": side.side, "share": _share(spread)}
     # Other work harms nothing on a machine with cores to spare, so it is only named beside its effect.

@@ -20,9 +20,8 @@ def read_frequencies(path: Path) -> dict[str, float]:
     """Calls by op, from lines of `[rank] op count`. Ops get their current names, and repeats add up."""
     counts: dict[str, float] = defaultdict(float)
     for number, whole in enumerate(read_text(path).split("\n"), 1):
-        line = whole.partition("#")[0].strip(" \t\u00a0\u3000\x1a")
-        is_heading = not counts and not re.search(r"\d", line)
-        if is_heading or not line.strip(",;"):
+        line = whole.partition("#")[0].strip(" \t\u00a0\u3000\x1a,;")
+        if not line or (not counts and _is_heading(line)):
             continue
         match = _LINE.fullmatch(line) if len(line) <= _MAX_LINE else None
         count = _count(match["count"]) if match else None
@@ -35,6 +34,12 @@ def read_frequencies(path: Path) -> dict[str, float]:
     if not counts:
         raise OpbenchError(f'{path}: the file lists no op. It takes lines such as "conv2d 1293".')
     return dict(counts)
+
+
+def _is_heading(line: str) -> bool:
+    """Whether it is a title or the names of columns, and not an op whose count is missing."""
+    names_columns = re.search(r"\bops?\b|name|api|count|freq|calls|[^\x00-\x7f]", line, re.IGNORECASE)
+    return not re.search(r"\d", line) and (bool(names_columns) or len(line.split()) > 2)
 
 
 def _count(text: str) -> float | None:

@@ -25,11 +25,22 @@ def test_cases_match_by_identity_and_sides_by_label():
         ("relu/new_name", "A:torch", "B:torch", 1, Verdict.EQUAL),
     ]
     assert len(summarise(comparison.rows)) == 2
-    assert comparison.warnings == (
-        "Left out: 1 case that only run A has.",
-        "Left out: 1 case that only run B has.",
-        UNPAIRED,
+    only_a, only_b, few, unpaired = comparison.warnings
+    assert (only_a, only_b) == tuple(f"Left out: 1 case that only run {name} has." for name in "AB")
+    assert "cover only the noise within each run" in few
+    assert unpaired == UNPAIRED
+
+
+def test_scatter_between_runs_is_not_called_a_change_and_a_real_change_is():
+    rng = random.Random(0)
+    times = [100 * rng.lognormvariate(0, 0.1) for _ in range(200)]
+    a, b = (
+        run(*(result(f"relu/{number}", side("paddle", ns)) for number, ns in enumerate(each)))
+        for each in ([150, *times], [100] * 201)
     )
+    planted, *rest = (row.wall.verdict for row in compare_runs(a, b).rows)
+    assert planted is Verdict.WORSE
+    assert sum(verdict in (Verdict.BETTER, Verdict.WORSE) for verdict in rest) <= 0.08 * len(rest)
 
 
 @pytest.mark.parametrize(

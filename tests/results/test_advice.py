@@ -84,6 +84,8 @@ def test_every_rule_is_tested():
         ({"kernels": {"conv_transpose_kernel": 6e5, "bias": 1e5}}, {}, {"name": "conv2d_transpose/a"}),
         ({"kind": CallKind.VIEW}, {"kind": CallKind.VIEW}, {}),
         ({"cpu": CpuUse(1, 0, other=30.0, waiting=0.0)}, {}, {}),
+        ({"samples_ns": samples(5e6, spread=0.5)}, {}, {}),
+        ({"ns": 1.5e5, "bytes_moved": 6e4}, {}, {}),
         ({"ns": 2e6}, {}, wrong("paddle")),
         ({"ns": 5e5}, {}, wrong(None)),
     ],

@@ -46,6 +46,11 @@ def test_a_bad_line_is_named(tmp_path, line):
         read(tmp_path, f"conv2d 1\n{line}")
 
 
+def test_a_first_op_without_a_count_is_not_taken_for_a_heading(tmp_path):
+    with pytest.raises(OpbenchError, match="line 2: expected an op"):
+        read(tmp_path, "op,count\nassign,n/a\nrelu,7")
+
+
 def test_a_file_with_no_op_is_refused(tmp_path):
     with pytest.raises(OpbenchError, match="lists no op"):
         read(tmp_path, "# nothing\n")
