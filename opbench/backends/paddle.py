@@ -17,7 +17,7 @@ from opbench.errors import OpbenchError
 class PaddleBackend(TapedBackend):
     lacks = re.compile(
         r"^NotImplementedError|\(Unimplemented\)|kernel[\s\S]*? is not registered|The data type of .* must be"
-        r"|not support|only support",
+        r"|derivative of \w+ is not implemented|not support|only support",
         re.I,
     )
 
@@ -73,18 +73,24 @@ class PaddleBackend(TapedBackend):
 
     def _read(self, tensor: Any) -> tuple[Array, str]:
         dtype = str(tensor.dtype).removeprefix("paddle.")
+        if tensor.is_selected_rows():  # A sparse gradient: `numpy` would give its rows without their places.
+            rows = tensor.get_selected_rows()
+            values = np.array(rows.get_tensor())
+            dense = np.zeros((rows.height(), *values.shape[1:]), values.dtype)
+            np.add.at(dense, rows.rows(), values)
+            return dense, dtype
         return (tensor.astype("float32") if dtype == "bfloat16" else tensor).numpy(), dtype
 
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if self.mode == "eager":
             return function
 
-        def call(*args: Any) -> Any:
+        def call(args: list[Any]) -> Any:  # to_static takes no variable arguments.
             return function(*args)
 
         # The default would fall back to eager execution for whatever it cannot trace.
-        compiled: Callable[..., Any] = self.module.jit.to_static(call, full_graph=True)
-        return compiled
+        compiled = self.module.jit.to_static(call, full_graph=True)
+        return lambda *args: compiled(list(args))
 
     def wait(self, result: Any) -> None:
         if self.policy.gpu:
