@@ -116,6 +116,14 @@ def along_axis(c: Context) -> tuple[int, ...]:
             given == size or (given == 1 and c.broadcast)
             for given, size in zip(c.indices.shape, shape, strict=True)
         ),
-        f"apart from axis {c.axis}, indices {c.indices} must have the sizes of arr {c.arr}{' or 1' * c.broadcast}.",
+        f"but for axis {c.axis}, indices {c.indices} must have the sizes of {c.arr}{' or 1' * c.broadcast}.",
     )
     return tuple(shape)
+
+
+def scalar(value: float, dtype: str) -> bool | int | float:
+    """An attribute as the Python number that every framework takes for a value of `dtype`."""
+    if dtype not in INTEGERS:
+        return bool(value) if dtype == "bool" else float(value)
+    need(np.iinfo(dtype).min <= value <= np.iinfo(dtype).max, f"{dtype} cannot hold {value}.")
+    return int(value)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opbench.dtypes import FLOATS, Array, itemsize
-from opbench.ops.calls import Call, bound, composite
+from opbench.ops.calls import Call, composite
 from opbench.ops.context import BuildContext, Context
 from opbench.ops.domains import PROBABILITY, uniform
 from opbench.ops.indices import INTS, sizes

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from opbench.dtypes import Array, is_inexact, itemsize
+from opbench.dtypes import Array, itemsize
 from opbench.ops.calls import CHANNELS_LAST, Call, bound, contiguous, refuse
 from opbench.ops.context import Context
-from opbench.ops.indices import INTS, extent, listed, one_axis, window
+from opbench.ops.indices import INTS, extent, listed, one_axis, scalar, window
 from opbench.ops.registry import op
 from opbench.ops.shapes import axes
 from opbench.ops.spec import Input, choice, need
@@ -193,7 +193,7 @@ def _pairs(c: Context) -> list[tuple[int, int]]:
         return pairs
     need(
         len(pad) == 2 * (rank - 2),
-        f"pad takes {2 * (rank - 2)} numbers, last axis first, or in constant mode {2 * rank}, first axis first.",
+        f"pad takes {2 * (rank - 2)} numbers from the last axis, or in constant mode {2 * rank} from the first.",
     )
     by_letter = dict(zip("WHD", pairs, strict=False))
     pairs = [by_letter.get(letter, (0, 0)) for letter in c.data_format]
@@ -206,7 +206,7 @@ def _pairs(c: Context) -> list[tuple[int, int]]:
 
 
 def _fill(c: Context) -> Any:
-    return c.value if is_inexact(c.dtype) else np.dtype(c.dtype).type(c.value).item()
+    return scalar(c.value, c.dtype)
 
 
 def _numpy_pad(numpy: Any, c: Context) -> Any:
@@ -247,7 +247,7 @@ def _padding(name: str, *formats: str) -> None:
         name,
         ["x"],
         {"pad": INTS, "mode": choice(*_NUMPY_MODES), "value": 0.0, "data_format": choice(*formats)},
-        check=_pairs,
+        check=lambda c: (_pairs(c), _fill(c)),
         linear=True,
         output_bytes=lambda c: (
             itemsize(c.dtype)

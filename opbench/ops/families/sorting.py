@@ -33,7 +33,7 @@ def _order(x: Array, axis: int, descending: bool) -> Array:
 
 
 def _ranks(x: Array, indices: Array, axis: int) -> Array:
-    """What the indices point at, as whole numbers: equal values are then one answer, and near ones are not."""
+    """The rank of what each index points at: equal values are then one answer, and near ones are not."""
     if (indices < 0).any() or (np.diff(np.sort(indices, axis), axis=axis) == 0).any():
         raise ValueError("an index is negative or comes twice")
     return np.searchsorted(np.unique(x), np.take_along_axis(x, indices, axis))
