@@ -40,7 +40,7 @@ def elementwise(
         refuse(len({spec.dtype for spec in shared}) > 1, "TensorFlow does not mix dtypes in one op")
         return build(on_tensorflow, tf, c)
 
-    usual = {
+    usual: dict[str, Any] = {
         "paddle": name,
         "torch": name,
         "jax": f"numpy.{name}",

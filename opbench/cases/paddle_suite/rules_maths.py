@@ -50,6 +50,11 @@ def _comparison(draft: Draft) -> None:
     draft.drop("cond")  # The tensor that took the result.
 
 
+@rule("bitwise_not", "logical_not")
+def _not(draft: Draft) -> None:
+    draft.drop("y")  # It shares its config with the ops that take two tensors.
+
+
 @rule("pow")
 def _pow(draft: Draft) -> None:
     draft.rename(factor="exponent")

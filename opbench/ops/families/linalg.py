@@ -106,6 +106,12 @@ def _recomposed(c: Context, inputs: list[Any], outputs: list[Array]) -> list[Arr
     return [values, (wide * values[..., None, :]) @ adjoint(wide)]
 
 
+def _tf_eigh(tf: Any, c: Context) -> Call:
+    # TensorFlow reads the lower triangle, and gathers the whole gradient there.
+    layout = Layout("as a lower triangle", adjoint if c.UPLO == "U" else np.asarray, _hermitian)
+    return Call(tf.linalg.eigh, {"x": layout})
+
+
 _square(
     "eigh",
     # Less the identity, which any orthogonal vectors would rebuild.
@@ -117,7 +123,7 @@ _square(
     reference=lambda c, x: tuple(np.linalg.eigh(_hermitian(x))),
     paddle=bound("linalg.eigh", "UPLO"),
     torch=bound("linalg.eigh", "UPLO"),
-    tensorflow=lambda tf, c: Call(tf.linalg.eigh, {"x": _ADJOINT} if c.UPLO == "U" else {}),
+    tensorflow=_tf_eigh,
     jax=lambda jax, c: partial(jax.numpy.linalg.eigh, UPLO=c.UPLO, symmetrize_input=False),
 )
 

@@ -127,8 +127,9 @@ def _check_linear(c: Context) -> None:
 
 def _tf_linear(tf: Any, c: Context) -> Call:
     product = tf.matmul if c.x.ndim > 1 else partial(tf.tensordot, axes=1)
+    add = tf.nn.bias_add if c.x.ndim > 1 else tf.add
     if c.bias:
-        return Call(lambda x, weight, bias: tf.nn.bias_add(product(x, weight), bias), kind=CallKind.COMPOSITE)
+        return Call(lambda x, weight, bias: add(product(x, weight), bias), kind=CallKind.COMPOSITE)
     return Call(lambda x, weight, _: product(x, weight))
 
 

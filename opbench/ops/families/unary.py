@@ -21,9 +21,8 @@ _WIDE = uniform(-4, 4, integers=(-11, 11))
 
 
 def _unary(name: str, function: Callable[[Array], Any], domain: Domain = _WIDE, **fields: Any) -> None:
-    elementwise(
-        name, [Input("x", domain)], reference=lambda c, x: function(x), **{"dtypes": INEXACT} | fields
-    )
+    fields.setdefault("dtypes", INEXACT)
+    elementwise(name, [Input("x", domain)], reference=lambda c, x: function(x), **fields)
 
 
 def _erfinv(x: Array) -> Any:

@@ -117,6 +117,7 @@ def test_older_parameters_become_attributes(op, params, attrs):
         ("lerp", {"x": (2,), "y": (2,), "w": (2,)}, "lerp", {"x": (2,), "y": (2,), "weight": (2,)}),
         ("einsum", {"equation": "ab,bc", "x": (2, 3), "y": (3, 4)}, "einsum", {"operands": [(2, 3), (3, 4)]}),
         ("cross", {"x": (2, 3), "y": (2, 3), "axis": 9}, "cross", {"x": (2, 3), "y": (2, 3)}),
+        ("logical_not", {"x": (2,), "y": (2,)}, "logical_not", {"x": (2,)}),
         ("cholesky", {"x": (2, 4, 9)}, "cholesky", {"x": (2, 4, 4)}),
         ("det", {"x": (2, 4, 4), "y": (2, 1, 1)}, "determinant", {"x": (2, 4, 4)}),
     ],
