@@ -12,6 +12,7 @@ import psutil
 from opbench.measure.entrant import Entrant
 from opbench.measure.launching import STEADY
 from opbench.measure.process import Worker
+from opbench.profiles.environment import looks_secret
 from opbench.results.records import Ceilings
 from opbench.units import size
 
@@ -40,9 +41,8 @@ def host_details(cores: Sequence[int]) -> dict[str, str]:
         governor = Path(f"/sys/devices/system/cpu/cpu{cores[0]}/cpufreq/scaling_governor")
         details["CPU governor"] = governor.read_text().strip()
     variables = STEADY | dict(os.environ)
-    return details | {
-        name: value for name, value in variables.items() if name in STEADY or _TUNING.match(name)
-    }
+    tuning = {name: value for name, value in variables.items() if name in STEADY or _TUNING.match(name)}
+    return details | {name: value for name, value in tuning.items() if not looks_secret(name, value)}
 
 
 def measure_ceilings(workers: Sequence[Worker], dtypes: Iterable[str]) -> Ceilings:

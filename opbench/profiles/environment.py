@@ -1,4 +1,8 @@
-"""The environment of a profiled process. nsys copies it into its reports, which people pass around."""
+"""The environment of a profiled process. nsys copies it into its reports, which people pass around.
+
+This narrows what a report holds and does not make it safe: nsys also copies the environments of the other
+processes that it can read, opbench's own among them.
+"""
 
 import re
 from collections.abc import Mapping
@@ -36,4 +40,5 @@ def profiler_environment(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def looks_secret(name: str, value: str) -> bool:
+    """Also used by measure/machine.py, for the variables that a run records."""
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
