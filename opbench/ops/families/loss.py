@@ -116,7 +116,10 @@ def _nll_loss(c: Context) -> ClassLoss:
     return ClassLoss("input", c.input, "logarithms", 1, c.label, c.ignore_index, False, c.reduction, c.weight)
 
 
-def _paddle_nll_loss(paddle: Any, c: Context) -> Call:
+def _paddle_nll_loss(paddle: Any, c: BuildContext) -> Call:
+    # The damage would reach the cases that the same worker runs next.
+    overruns = c.reduction != "none" and c.device.is_cpu_place() and (c.host("label") == c.ignore_index).any()
+    refuse(overruns, "its CPU kernel writes past the reduced output for each ignored label")
     flat = reshaped(c.label.shape, _nll_loss(c).places)
     loss = partial(paddle.nn.functional.nll_loss, ignore_index=c.ignore_index, reduction=c.reduction)
     return Call(loss, {"label": replace(flat, dtype="int64")}, [flat] * (c.reduction == "none"))

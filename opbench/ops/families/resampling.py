@@ -140,7 +140,7 @@ def _tensorflow_nearest(tf: Any, c: BuildContext) -> Call:
 
 
 def _jax_nearest(jax: Any, c: BuildContext) -> Call:
-    # It measures from pixels' centres, which picks the same ones only when it enlarges a whole number of times.
+    # It measures from pixels' centres, which picks the same ones only for a whole factor.
     whole = all(factor.is_integer() for factor in _factors(c))
     return _jax_resize(jax, c, "nearest") if whole else _gathering(c, jax.numpy.take)
 
