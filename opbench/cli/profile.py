@@ -1,8 +1,7 @@
 """`opbench profile`: run a command under a profiler and summarise it."""
 
-import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -15,7 +14,6 @@ from opbench.files import writing
 from opbench.measure.cards import visible_cards
 from opbench.measure.destination import new_folder
 from opbench.profiles.collectors import Collector, choose_collector
-from opbench.profiles.environment import looks_secret, profiler_environment
 from opbench.profiles.model import GPU_KINDS, Profile
 from opbench.profiles.reading import read_profile
 from opbench.profiles.steps import find_steps, step_range
@@ -43,25 +41,19 @@ _PROFILERS = ("nsys", "nvprof")
     help="Where the profile is kept. Default: a new folder under reports/.",
 )
 @click.option(
-    "--clean-env",
-    is_flag=True,
-    help="Pass on only the variables that frameworks read. nsys records them all.",
-)
-@click.option(
     "--top", type=click.IntRange(min=0), default=TOP, show_default=True, help="Rows in each table; 0 for all."
 )
-def command(argv: tuple[str, ...], profiler: str, out: Path | None, clean_env: bool, top: int) -> None:
+def command(argv: tuple[str, ...], profiler: str, out: Path | None, top: int) -> None:
     """Run COMMAND with its tags on, and summarise it by tag, step and kernel. Exits as COMMAND does."""
     check_command(argv)
     collector, folder = _collector(profiler), _folder(out)
-    environ = profiler_environment(os.environ) if clean_env else os.environ
     try:
-        outcome = run_command(argv, environ, collector, folder)
+        outcome = run_command(argv, collector, folder)
     except ProfilerFailed as error:
         if profiler != "auto":
             raise
         warn(f"only tags are timed: {error}")
-        collector, outcome = None, run_command(argv, environ, None, folder)
+        collector, outcome = None, run_command(argv, None, folder)
     status = outcome.status
     profiled = None
     try:
@@ -73,7 +65,7 @@ def command(argv: tuple[str, ...], profiler: str, out: Path | None, clean_env: b
     for path in filter(None, [*(collector.files(folder / STEM) if collector else ()), outcome.tags_file]):
         say(f"wrote {printable(str(path))}")
     if collector and collector.name == "nsys" and profiled:
-        _warn_of_secrets(environ)
+        say("nsys's files embed environment variables. To share a profile, use `opbench timeline`.")
     if out is None and not any(folder.iterdir()):
         folder.rmdir()
     if outcome.status:
@@ -111,14 +103,6 @@ def _folder(out: Path | None) -> Path:
     if taken := [*out.glob(f"{STEM}.*"), *out.glob(TAGS_FILE)]:
         raise OpbenchError(f"{out}: it already holds {taken[0].name}. Choose another folder.")
     return out
-
-
-def _warn_of_secrets(environ: Mapping[str, str]) -> None:
-    if names := sorted(name for name, value in environ.items() if looks_secret(name, value)):
-        warn(
-            f"the profile holds the command's environment, with {printable(', '.join(names), 200)}. "
-            "For one to pass around, use --clean-env."
-        )
 
 
 def _summarise(folder: Path, profiled: Profile | None, logged: Profile | None, top: int) -> None:

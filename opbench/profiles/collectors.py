@@ -16,6 +16,7 @@ from opbench.profiles.markers import cupti_file
 from opbench.profiles.model import Profile, RangeWork
 from opbench.profiles.programs import run_program
 from opbench.profiles.reading import read_profile
+from opbench.profiles.scrubbing import scrub
 
 __all__ = ["Choice", "Collector", "RangeWork", "choose_collector", "profiler_environment"]
 
@@ -36,6 +37,10 @@ class Collector(Protocol):
 
     def files(self, stem: Path) -> list[Path]:
         """The files worth keeping."""
+
+    def shareable(self, stem: Path) -> list[Path]:
+        """Those of the files that hold no environment variables, or can be rid of them."""
+        return self.files(stem)
 
     def read(self, stem: Path) -> dict[str, RangeWork]:
         """The work of each range, by name, once the process has exited normally."""
@@ -78,6 +83,11 @@ class Nsys(Collector):
     def files(self, stem: Path) -> list[Path]:
         return self._reports(stem) + _existing(stem, ".sqlite") or _existing(stem, ".qdstrm")
 
+    def shareable(self, stem: Path) -> list[Path]:
+        for export in (exports := _existing(stem, ".sqlite")):
+            scrub(export)
+        return exports
+
     def _reports(self, stem: Path) -> list[Path]:
         return _existing(stem, ".nsys-rep", ".qdrep")
 
@@ -100,6 +110,10 @@ class Nvprof(Collector):
                 "used a GPU, or on compute capability 8.0 and above."
             )
         return read_profile(self.files(stem)[0])
+
+    def shareable(self, stem: Path) -> list[Path]:
+        """Those of the files that hold no environment variables, or can be rid of them."""
+        return self.files(stem)
 
     def read(self, stem: Path) -> dict[str, RangeWork]:
         profile = self.profile(stem)

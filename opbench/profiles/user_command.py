@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,14 +46,12 @@ def check_command(argv: Sequence[str]) -> None:
         raise OpbenchError(f"cannot run {name}: there is no such program, or it is not executable.")
 
 
-def run_command(
-    argv: Sequence[str], environ: Mapping[str, str], collector: Collector | None, folder: Path
-) -> Outcome:
+def run_command(argv: Sequence[str], collector: Collector | None, folder: Path) -> Outcome:
     """Run `argv` on this process's own streams. The collector's files are those of `folder / STEM`."""
     opening = own_trace.opening([Kind.RANGE]) + own_trace.metadata("process_name", 0, 0, name="tags")
     with tempfile.TemporaryDirectory(prefix="opbench-") as scratch:
         (log := Path(scratch, TAGS_FILE)).write_text(opening)
-        environment = {tags.SWITCH: "1"} | dict(environ) | {tags.LOG: str(log)}
+        environment = {tags.SWITCH: "1"} | dict(os.environ) | {tags.LOG: str(log)}
         if collector is None:
             status = _run(argv, env=environment)
         elif collector.name == "nsys":

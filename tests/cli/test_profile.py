@@ -54,22 +54,20 @@ def test_a_training_loop_under_nsys_gives_its_tags_and_steps(cli, nsys, tmp_path
 
 def test_the_command_keeps_its_streams_environment_and_status(cli, profiler, tmp_path):
     options = ("--profiler", profiler, "--out", tmp_path / "a b")
-    environment = os.environ | {"MY_TOKEN": "t0"}
+    environment = os.environ | {"MY_TOKEN": "not-for-sharing"}
     argv = (sys.executable, "-c", FORKING, "--top", "$x")
     done = cli("profile", *options, *argv, input="this\n", env=environment, status=3)
-    assert done.stdout.startswith("got this t0 ['--top', '$x']\n\n")
+    assert done.stdout.startswith("got this not-for-sharing ['--top', '$x']\n\n")
     assert done.stderr.startswith("to stderr\n")
     assert counts(done.stdout) == {"[bold]卷积": "1", "worker": "1", "failing": "1"}
-    assert ("MY_TOKEN" in done.stderr) == (profiler == "nsys")
+    if profiler == "nsys":
+        assert "embed environment variables" in done.stderr
+        export, timeline = tmp_path / "a b" / "profile.sqlite", tmp_path / "timeline.json"
+        cli("timeline", export, "-o", timeline)
+        assert [b"not-for-sharing" in path.read_bytes() for path in (export, timeline)] == [True, False]
     logged = read_profile(tmp_path / "a b" / "tags.json")
     assert (logged.gpu_ns, logged.count(Kind.RANGE)) == (None, 3)
     assert "already holds" in cli("profile", *options, *argv, status=2).stderr
-
-
-def test_a_clean_environment_keeps_secrets_out_of_the_profile(cli, nsys, tmp_path):
-    environment = os.environ | {"MY_TOKEN": "not-for-sharing"}
-    cli("profile", "--clean-env", "--out", tmp_path, sys.executable, "-c", "pass", env=environment)
-    assert b"not-for-sharing" not in (tmp_path / "profile.sqlite").read_bytes()
 
 
 def test_tags_are_on_under_a_plain_nsys_and_may_take_turns(nsys, tmp_path):
