@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from opbench.dtypes import FLOATS, Array
 from opbench.ops.calls import Call, Lacking, bound, composite
 from opbench.ops.context import BuildContext, Context

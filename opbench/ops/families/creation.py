@@ -42,7 +42,7 @@ def _range(c: Context) -> list[Any]:
 
 def _count(c: Context) -> int:
     start, end, step = _range(c)
-    return int(math.ceil((end - start) / step))
+    return math.ceil(float(end - start) / float(step))
 
 
 def _jax_arange(jax: Any, c: BuildContext) -> Any:

@@ -107,7 +107,7 @@ def _check_graph(c: Context) -> None:
     need(c.x.ndim and c.x.size, f"x must have a row for each node, not be {c.x}.")
     need(
         c.src_index.ndim == 1 and str(c.src_index) == str(c.dst_index),
-        f"src_index and dst_index must be vectors of one size and dtype, not {c.src_index} and {c.dst_index}.",
+        f"src_index {c.src_index} and dst_index {c.dst_index} must be vectors of one size and dtype.",
     )
     need(_nodes(c) > 0, f"out_size must be positive, not {c.out_size}.")
     need(c.reduce_op != "mean" or c.dtype in FLOATS, f"a mean of {c.dtype} values is not defined.")

@@ -193,7 +193,7 @@ def _pairs(c: Context) -> list[tuple[int, int]]:
         return pairs
     need(
         len(pad) == 2 * (rank - 2),
-        f"pad takes {2 * (rank - 2)} numbers from the last axis, or in constant mode {2 * rank} from the first.",
+        f"pad takes {2 * (rank - 2)} numbers from the last axis, or {2 * rank} from the first if constant.",
     )
     by_letter = dict(zip("WHD", pairs, strict=False))
     pairs = [by_letter.get(letter, (0, 0)) for letter in c.data_format]

@@ -169,6 +169,14 @@ def _unique(c: Context, x: Array) -> list[Array]:
     return [values, *(extra.ravel() for extra, name in zip(extras, _EXTRAS, strict=True) if getattr(c, name))]
 
 
+def _first_places(c: Context, inputs: list[Any], outputs: list[Array]) -> list[Array]:
+    """Paddle does not promise which of several equal slices an index names."""
+    if not c.return_index:
+        return outputs
+    _, first, inverse = np.unique(inputs[0], return_index=True, return_inverse=True, axis=c.axis)
+    return [outputs[0], first[inverse.ravel()[outputs[1]]], *outputs[2:]]
+
+
 def _flat_inverse(c: Context, call: Call) -> Call:
     """Paddle's inverse is flat, and the others' has x's shape."""
     if c.axis is not None or not c.return_inverse:
@@ -213,6 +221,7 @@ op(
     dtypes=_ORDERED,
     check=lambda c: c.axis is None or _length(c),
     grad_outputs=(),
+    canonical=_first_places,
     reference=_unique,
     paddle=bound("unique", *_EXTRAS, "axis"),
     torch=_torch_unique,

@@ -113,7 +113,8 @@ def _by_position(c: Context, image: Array, corners: Array) -> Array:
 
 def _check_positions(c: Context) -> None:
     _check_regions(c)
-    need(c.x.shape[1] % math.prod(_bins(c)) == 0, f"the channels of {c.x} must be a multiple of the bins.")
+    maps, spare = divmod(c.x.shape[1], math.prod(_bins(c)))
+    need(maps > 1 and not spare, f"{c.x} must have the same number of channels, two or more, for each bin.")
 
 
 _regions("roi_align", _aligned, {"sampling_ratio": -1, "aligned": True})
@@ -188,7 +189,7 @@ op(
 
 
 def _axes(c: Context) -> list[tuple[int, ...]]:
-    """For the height and the width: the kernel's size, stride, padding and dilation, and the output's size."""
+    """For height and width: the kernel's size, stride, padding and dilation, and the output's size."""
     need(c.x.ndim == c.weight.ndim == 4, f"x and weight must have four axes, not be {c.x} and {c.weight}.")
     given = (per_axis(getattr(c, name), 2, name) for name in ("stride", "padding", "dilation"))
     return [
