@@ -1,6 +1,6 @@
 """False and missed alerts in simulated nights, beside those of the Paddle suite's rule.
 
-    python scripts/bench_alerts.py [--seeds 5] [--one-side]
+    python scripts/bench_alerts.py [--seeds 5] [--steadier-than 0.04] [--one-side]
     python scripts/bench_alerts.py --record 10     # measure this machine's noise, on an idle machine
 
 The real history, review and rechecks run on made-up nights. Their noise is drawn from real repeated runs,
@@ -35,6 +35,9 @@ from opbench.terms import Direction
 
 NOISE_FILE = Path(__file__).with_name("alert_noise.json")
 SIDES = ("paddle", "torch")
+
+Steps = dict[int, tuple[int, int, int]]
+"""For each case, its last step: night, side and sign."""
 
 STEP = 0.10
 STEPS_A_NIGHT = 2
@@ -99,7 +102,7 @@ class Noise:
     an outlier seen anywhere can befall any case.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, steadier_than: float = math.inf) -> None:
         logs = np.log(np.array(list(json.loads(path.read_text())["rows"].values())))
         offsets = logs - np.median(logs, axis=1, keepdims=True)
         self.run_shifts: Floats = np.median(offsets[:, :, :2], axis=(0, 2))
@@ -111,6 +114,7 @@ class Noise:
         parts = np.stack(
             [offsets[:, :, :2].mean(axis=2), offsets[:, :, 0] - offsets[:, :, 1], offsets[:, :, 2]], axis=2
         )
+        parts = parts[np.sqrt((parts[:, :, 2] ** 2).mean(axis=1)) < steadier_than]
         self.scales: Floats = np.sqrt((parts**2).mean(axis=1))
         self._shapes = (parts / self.scales[:, None, :]).reshape(-1, 3)
 
@@ -123,24 +127,25 @@ class Noise:
 
 @dataclass
 class Score:
-    """Only the first alert with the right case, side and sign counts for a step."""
+    """Only the first alert with the right case and sign, and no wrong side, counts for a step."""
 
     counts: Counter[str] = field(default_factory=Counter)
     _told: set[tuple[int, int]] = field(default_factory=set)
 
-    def alert(
-        self, night: int, case: int, side: int, sign: int, steps: dict[int, tuple[int, int, int]]
-    ) -> None:
-        began, true_side, true_sign = steps.get(case, (-NIGHTS_BETWEEN_STEPS, 0, 0))
-        if night - began >= NIGHTS_BETWEEN_STEPS or (sign == true_sign) != (side == true_side):
+    def alert(self, night: int, case: int, side: int | None, sign: int, steps: Steps) -> None:
+        """`side` is None for an alert on the ratio, which leaves open which side moved."""
+        began, true_side, true_sign = steps.get(case, (0, 0, 0))
+        stale = night - began >= NIGHTS_BETWEEN_STEPS and (case, began) in self._told
+        if case not in steps or stale or (sign == true_sign) != ((side or 0) == true_side):
             self.counts["groundless"] += 1
-        elif side != true_side:
+        elif side not in (None, true_side):
             self.counts["wrong side"] += 1
         elif (case, began) in self._told:
             self.counts["repeated"] += 1
         else:
             self._told.add((case, began))
             self.counts["prompt" if night - began < 2 else "late"] += 1
+            self.counts["side left open"] += side is None
 
 
 class World:
@@ -155,8 +160,7 @@ class World:
         self._sensitivity = self._rng.uniform(*CASE_SENSITIVITY, (cases, 1)) * self._rng.uniform(
             *SIDE_SENSITIVITY, (cases, 2)
         )
-        self.steps: dict[int, tuple[int, int, int]] = {}
-        """For each case, its last step: night, side and sign."""
+        self.steps: Steps = {}
         self.planted = self.rechecked = 0
 
     def night(self, night: int, may_step: bool) -> Run:
@@ -218,7 +222,8 @@ def simulate(noise: Noise, series: int, nights: int, sides: int, seed: int) -> t
             for change in changes:
                 case = int(change.case.partition("/")[2] or -1)
                 sign = 1 if change.kind is ChangeKind.REGRESSION else -1
-                ours.alert(night, case, int(change.side == SIDES[1]), sign, world.steps)
+                side = SIDES.index(change.side) if change.side in SIDES else None
+                ours.alert(night, case, side, sign, world.steps)
             times = np.array([[item.samples_ns[0] for item in result.measurements] for result in run.results])
             if earlier:
                 moved = times / np.mean(earlier[-5:], axis=0) - 1
@@ -236,13 +241,16 @@ def main() -> None:
     parser.add_argument("--nights", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument(
+        "--steadier-than", type=float, default=math.inf, help="only rows with less ratio noise"
+    )
     parser.add_argument("--one-side", action="store_true", help="no baseline, and so no paired ratio")
     args = parser.parse_args()
     if args.record:
         record(args.record, args.noise)
         return
 
-    noise = Noise(args.noise)
+    noise = Noise(args.noise, args.steadier_than)
     print(
         f"Noise of {len(noise.scales)} rows over {len(noise.run_shifts)} real runs, as standard deviations:"
     )
@@ -264,6 +272,7 @@ def main() -> None:
         print(f"  false alerts in ten nights: {10 * sum(false.values()) / nights:.2f}  {false}")
         prompt, late = total["prompt"] / planted, total["late"] / planted
         print(f"  steps announced within two nights: {prompt:.1%}; later: {late:.1%}")
+        print(f"  alerts on the ratio, naming no side: {total['side left open'] / planted:.1%} of the steps")
     print(f"Rechecks add {rechecked / nights:.0%} to the cases measured.")
 
 

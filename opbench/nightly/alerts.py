@@ -10,16 +10,16 @@ from opbench.nightly.panel import Panel
 from opbench.nightly.steps import FEWEST_MEASUREMENTS, Signal, Step, Steps, noise_of
 
 # In standard errors. The bar is high because thousands of series are judged every night.
-_CONFIRMED = 4.0
+_CONFIRMED = 4.25
 _PLAIN = 8.0
 _SUSPECT = 2.5
 _SHARED_SUSPECT = 4.0
-_SHARED_CONFIRMED = 6.0
+_SHARED_CONFIRMED = 7.0
 """For a step in both sides, which has no ratio to bear it out."""
 # Log odds on which side moved a ratio.
 _SURE = 5.0
 _FOR_SUBJECT = 0.5
-_FOR_UPDATED = 5.0
+_FOR_UPDATED = 7.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Finding:
     plain: bool = False
     """No more measuring is needed."""
     remark: str | None = None
+    against: str | None = None
+    """The baseline, where only the ratio to it is known to have stepped."""
 
 
 def find_steps(panel: Panel, settings: AlertSettings) -> list[Finding]:
@@ -88,15 +90,15 @@ class _Judge:
         if all(self._passes(item, _CONFIRMED) for item in own.values()):
             return [Finding(row, step.nights, item.level, item.size, confirmed) for row, item in own.items()]
         odds = self._odds_on_subject(subject, baseline, step)
-        row, other, size = (subject, baseline, step.size) if odds >= 0 else (baseline, subject, -step.size)
-        remark = None
-        if abs(odds) < _SURE:
-            # Another night's times often settle it, so it waits for one, unless it has already.
-            confirmed &= step.measured_nights >= 2 or bool(self._rechecked_last_night[baseline])
-            remark = (
-                f"The ratio moved, but the times do not show which side did: it may be {self._side(other)}."
-            )
-        return [Finding(row, step.nights, own[row].level, size, confirmed, plain and not remark, remark)]
+        if abs(odds) >= _SURE:
+            row, size = (subject, step.size) if odds > 0 else (baseline, -step.size)
+            return [Finding(row, step.nights, own[row].level, size, confirmed, plain)]
+        # Another night's times often settle it, so it waits for one, unless it has already.
+        confirmed &= step.measured_nights >= 2 or bool(self._rechecked_last_night[baseline])
+        other = self._side(baseline)
+        remark = f"The ratio moved, but noise hides which side did. These times suppose that {other} did not."
+        level = own[subject].level
+        return [Finding(subject, step.nights, level, step.size, confirmed, remark=remark, against=other)]
 
     def _from_time(self, row: int, step: Step) -> list[Finding]:
         against = [item.size * sign for item, sign in self._ratios(row, step.nights)]

@@ -159,6 +159,8 @@ def _step_alert(past: Past, tonight: Mapping[Series, Point], panel: Panel, findi
     )
     began = len(past.nights) - finding.nights
     change = _dated(replace(change, reason=finding.remark), past, began)
+    if finding.against:
+        change = replace(change, side=f"{series.side} against {finding.against}")
     return Alert(change, series, series.setup.key, past.nights[began])
 
 

@@ -20,8 +20,11 @@ def dated(run, night):
 class Lab:
     """Tests set the attributes, which hold from then on, and call `night`."""
 
-    def __init__(self, history, cases=12, sides=("paddle", "torch"), noise=0.01, device="cpu"):
+    def __init__(
+        self, history, cases=12, sides=("paddle", "torch"), noise=0.01, device="cpu", shared_noise=0
+    ):
         self.history, self.sides, self.noise, self.device = history, sides, noise, device
+        self.shared_noise = shared_noise
         self.cases = [b.case(f"op/{number}") for number in range(cases)]
         self.factors, self.gpu_factors = {}, {}
         """By case number and side."""
@@ -64,11 +67,12 @@ class Lab:
     def _result(self, case):
         number = int(case.name.partition("/")[2])
         sides = []
+        shared = self._random.lognormvariate(0, self.shared_noise) if self.shared_noise else 1
         for position, label in enumerate(self.sides):
             if (number, label) in self.failing:
                 sides.append(b.side(label, status=Status.CRASHED, reason="killed by SIGSEGV"))
                 continue
-            ns = 1e4 * (number + 1) * (position + 1) * self.machine
+            ns = 1e4 * (number + 1) * (position + 1) * self.machine * shared
             wall, gpu = (
                 ns * factors.get((number, label), 1) * self._random.lognormvariate(0, self.noise)
                 for factors in (self.factors, self.gpu_factors)

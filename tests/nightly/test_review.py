@@ -64,6 +64,13 @@ def test_a_noisy_series_needs_a_larger_step(lab):
     assert brief(lab.night()) == [("regression", "op/3", "paddle")]
 
 
+def test_where_noise_hides_which_side_moved_the_alert_is_on_the_ratio(lab):
+    lab = lab(shared_noise=0.4)
+    lab.factors[3, "torch"] = 0.85
+    assert lab.nights(1) == []
+    assert brief(lab.nights(3)) == [("regression", "op/3", "paddle against torch")]
+
+
 def test_a_spike_that_fresh_workers_do_not_show_is_dropped(lab):
     lab = lab()
     for _ in range(3):
