@@ -17,6 +17,7 @@ class TorchBackend(TapedBackend):
     lacks = re.compile(
         r"^NotImplementedError|^Unsupported:|not implemented|(?:not|n't) support|unsupported d?type"
         r"|only supports? .*(?:float|complex|type)|expected (?:a )?floating.point"
+        r"|doesn't handle types other than"
         r"|derivative of linalg.qr depends on Q|is not differentiable when|must be (?:either )?a floating",
         re.I,
     )

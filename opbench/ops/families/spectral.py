@@ -16,6 +16,7 @@ from opbench.ops.shapes import axes
 from opbench.ops.spec import Attr, Input, choice, need
 from opbench.terms import CallKind
 
+_HALVES = ("float16", "bfloat16")
 _NORM = choice("backward", "ortho", "forward")
 
 
@@ -76,6 +77,7 @@ def _on_tensorflow(name: str) -> Builder:
         else:
             refuse(lengths != _given(name, c), "tf.signal's complex transforms neither pad nor crop")
         refuse(name != "rfft" and c.dtype in FLOATS, f"tf.signal's {name} takes only complex input")
+        refuse(c.dtype in _HALVES, "TensorFlow has no half-precision transform")
         if c.norm == "backward":
             return Call(transform)
         power = (0.5 if c.norm == "ortho" else 1) * (1 if name.startswith("i") else -1)
@@ -92,6 +94,11 @@ def _transform(
         attrs, axis = {"s": Attr(kinds=(list,)), "axes": Attr((-2, -1), (int, list)), "norm": _NORM}, "axes"
     else:
         attrs, axis = {"n": Attr(kinds=(int,)), "axis": Attr(-1), "norm": _NORM}, "axis"
+
+    def on_jax(jax: Any, c: BuildContext) -> Any:
+        refuse(c.dtype in _HALVES, "JAX has no half-precision transform")
+        return bound(f"numpy.fft.{name}", *attrs)(jax, c)
+
     op(
         name,
         [Input("x", domain)],
@@ -107,7 +114,7 @@ def _transform(
         paddle=bound(f"fft.{name}", *attrs),
         torch=bound(f"fft.{name}", *(key for key in attrs if key != axis), dim=axis),
         tensorflow=_on_tensorflow(name),
-        jax=bound(f"numpy.fft.{name}", *attrs),
+        jax=on_jax,
     )
 
 
