@@ -117,7 +117,9 @@ def for_jax(jax: Any, c: BuildContext) -> Callable[..., Any]:
     return _stacked(Primitives(jax, c), c, jax.numpy.transpose, layer)
 
 
-def _stacked(p: Primitives, c: Context, transpose: Callable[..., Any], layer: Callable[..., Any]) -> Any:
+def _stacked(
+    p: Primitives, c: Context, transpose: Callable[..., Any], layer: Callable[..., Any]
+) -> Callable[..., Any]:
     """`layer` runs one direction of one layer, time first."""
     directions = _directions(c)
 

@@ -131,8 +131,8 @@ class Window:
     def patches(self, x: Array, fill: float = 0) -> Array:
         """[batch, channels, *out, *kernel] of a channels-first array."""
         padded = np.pad(x, ((0, 0), (0, 0), *self.pads), constant_values=fill)
-        every: Array = sliding_window_view(padded, self.reach, tuple(range(2, x.ndim)))  # type: ignore[call-overload]
-        return every[(..., *(slice(None, None, step) for step in (*self.stride, *self.dilation)))]
+        every: Any = sliding_window_view(padded, self.reach, tuple(range(2, x.ndim)))
+        return np.asarray(every[(..., *(slice(None, None, step) for step in (*self.stride, *self.dilation)))])
 
 
 def window(c: Context, kernel: int | Sequence[int], stride: Any, dilation: Any = 1) -> Window:
@@ -156,7 +156,7 @@ def need_output(w: Window) -> None:
 
 
 def _pads(c: Context, rank: int) -> Pads:
-    ends = [c.padding] if isinstance(c.padding, int) else list(c.padding)
+    ends: list[Any] = [c.padding] if isinstance(c.padding, int) else list(c.padding)
     if len(ends) == rank + 2 and all(isinstance(pair, list) and len(pair) == 2 for pair in ends):
         need(ends[0] == ends[channel_axis(c)] == [0, 0], "the batch and channel axes take no padding.")
         ends = [end for axis in spatial_axes(c) for end in ends[axis]]

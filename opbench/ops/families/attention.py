@@ -199,6 +199,10 @@ def _check_rotary(c: Context, name: str, base: float, length: Callable[[int], bo
         need(fits, f"sin and cos are [sequence, size] or [1, sequence, 1, size], not {c.sin} for {x}.")
 
 
+def _rotary_reference(c: Context, x: Array, sin: Array, cos: Array) -> Array:
+    return _rotated(x, sin.reshape(-1, 1, x.shape[3]), cos.reshape(-1, 1, x.shape[3]), c.interleaved)
+
+
 def _rotary(framework: Any, c: BuildContext) -> Call:
     rotate = _rotation(Primitives(framework, c), c.x.shape[3], c.interleaved)
     column = Layout("as [sequence, 1, size]", lambda a: a.reshape(-1, 1, c.x.shape[3]))
@@ -215,9 +219,7 @@ op(
     {"interleaved": False, "base": 10000.0},
     dtypes=FLOATS,
     check=lambda c: _check_rotary(c, "x", c.base, lambda rows: rows == c.x.shape[1]),
-    reference=lambda c, x, *tables: _rotated(
-        x, *(t.reshape(-1, 1, x.shape[3]) for t in tables), c.interleaved
-    ),
+    reference=_rotary_reference,
     **dict.fromkeys(["paddle", "torch", "tensorflow", "jax"], _rotary),
 )
 

@@ -90,7 +90,7 @@ def _as_forward_weight(groups: int, weight: Array) -> Array:
 
 
 def _reference(c: Context, x: Array, weight: Array, bias: Array | None) -> Array:
-    def convolve(x: Array) -> Array:
+    def convolve(x: Array) -> Any:
         kernel = list(range(2 - weight.ndim, 0))
         parts = zip(np.split(_window(c).patches(x), _groups(c), 1), np.split(weight, _groups(c)), strict=True)
         out = np.concatenate([np.tensordot(a, b, ([1, *kernel], [1, *kernel])) for a, b in parts], -1)
@@ -100,9 +100,9 @@ def _reference(c: Context, x: Array, weight: Array, bias: Array | None) -> Array
 
 
 def _transposed_reference(c: Context, x: Array, weight: Array, bias: Array | None) -> Array:
-    def spread(x: Array) -> Array:
+    def spread(x: Array) -> Any:
         w, groups, (out, _) = _window(c), _groups(c), _growth(c)
-        full = np.zeros((len(x), weight.shape[1] * groups, *np.add(out, np.sum(w.pads, 1))))
+        full: Any = np.zeros((len(x), weight.shape[1] * groups, *np.add(out, np.sum(w.pads, 1))))
         for tap in np.ndindex(w.kernel):
             taps = weight[(..., *tap)].reshape(groups, -1, weight.shape[1])
             share = np.einsum("ngi...,gio->ngo...", x.reshape(len(x), groups, -1, *w.size), taps)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opbench.dtypes import FLOATS, INTEGERS, Array, itemsize
+from opbench.ops import ctc
 from opbench.ops.calls import Builder, Call, Lacking, as_dtype, bound, composite, refuse, reshaped
 from opbench.ops.class_loss import NO_CLASS, ClassLoss, log_softmax, probabilities
 from opbench.ops.context import BuildContext, Context
@@ -233,6 +234,11 @@ def _distribution(d: Draw) -> Array:
     return np.log(values) if d.c.log_target else values
 
 
+def _check_log_loss(c: Context) -> None:
+    _check_pair(c, "input")
+    need(c.input.shape[1:] == (1,), f"input is [n, 1], not {c.input}.")
+
+
 op(
     "kldiv_loss",
     [Input("input", lambda d: np.log(probabilities(d, -1))), replace(_TARGET, domain=_distribution)],
@@ -248,10 +254,7 @@ op(
     [Input("input", PROBABILITY), _TARGET],
     {"epsilon": 1e-4},
     dtypes=FLOATS,
-    check=lambda c: (
-        _check_pair(c, "input"),
-        need(c.input.shape[1:] == (1,), f"input is [n, 1], not {c.input}."),
-    ),
+    check=_check_log_loss,
     paddle=bound("nn.functional.log_loss", "epsilon"),
     **_formula(
         lambda p, c: lambda x, y: (y - 1) * p.log(1 - x + c.epsilon) - y * p.log(x + c.epsilon),
@@ -286,70 +289,20 @@ op(
 )
 
 
-def _check_ctc(c: Context) -> None:
-    need(
-        c.log_probs.ndim == 3 and c.labels.ndim == 2 and c.labels.shape[0] == c.log_probs.shape[1],
-        f"log_probs is [time, batch, classes] and labels [batch, length], not {c.log_probs} and {c.labels}.",
-    )
-    steps, batch, classes = c.log_probs.shape
-    need(steps >= 2 and classes >= 2, f"log_probs needs two steps and two classes, but it is {c.log_probs}.")
-    need(0 <= c.blank < classes, f"blank is {c.blank}, but there are {classes} classes.")
-    need(
-        c.input_lengths.shape == c.label_lengths.shape == (batch,), f"each of the lengths must be [{batch}]."
-    )
-
-
-def _symbols(d: Draw) -> Array:
-    symbols = d.rng.integers(0, d.c.log_probs.shape[2] - 1, d.spec.shape)
-    return np.asarray(symbols + (symbols >= d.c.blank))
-
-
-def _input_lengths(d: Draw) -> Array:
-    """Full but for the last, so that a side that ignores them is caught."""
-    lengths = np.full(d.spec.shape, d.c.log_probs.shape[0])
-    lengths[1:][-1:] -= d.c.log_probs.shape[0] // 4
-    return lengths
-
-
-def _label_lengths(d: Draw) -> Array:
-    """Short enough to be aligned even if a blank must part every two symbols."""
-    return np.asarray(np.minimum(d.c.labels.shape[1], (d.earlier["input_lengths"] + 1) // 2))
-
-
-def _torch_ctc(torch: Any, c: Context) -> Call:
-    refuse(c.norm_by_times, "it has no norm_by_times")
-    loss = partial(torch.nn.functional.ctc_loss, blank=c.blank, reduction=c.reduction)
-    return Call(lambda x, *rest: loss(x.log_softmax(-1), *rest), kind=CallKind.COMPOSITE)
-
-
-def _tensorflow_ctc(tf: Any, c: BuildContext) -> Call:
-    refuse(c.norm_by_times, "it has no norm_by_times")
-    refuse(c.dtype != "float32", "its ctc_loss with dense labels works in float32")
-    loss = partial(tf.nn.ctc_loss, blank_index=c.blank)
-
-    def ctc_loss(x: Any, labels: Any, steps: Any, lengths: Any) -> Any:
-        each = loss(labels, x, lengths, steps)
-        if c.reduction == "mean":
-            return tf.reduce_mean(each / tf.cast(lengths, each.dtype))
-        return tf.reduce_sum(each) if c.reduction == "sum" else each
-
-    return Call(ctc_loss, kind=CallKind.NATIVE if c.reduction == "none" else CallKind.COMPOSITE)
-
-
 op(
     "warpctc",
     [
         Input("log_probs", uniform(-2, 2)),  # Logits in spite of the name: Paddle applies the softmax.
-        Input("labels", _symbols, "int32"),
-        Input("input_lengths", _input_lengths, "int64", shape=lambda c: c.labels.shape[:1]),
-        Input("label_lengths", _label_lengths, "int64", shape=lambda c: c.labels.shape[:1]),
+        Input("labels", ctc.draw_labels, "int32"),
+        Input("input_lengths", ctc.draw_input_lengths, "int64", shape=lambda c: c.labels.shape[:1]),
+        Input("label_lengths", ctc.draw_label_lengths, "int64", shape=lambda c: c.labels.shape[:1]),
     ],
     {"blank": 0, "reduction": _REDUCTION, "norm_by_times": False},
     dtypes=FLOATS,
-    check=_check_ctc,
+    check=ctc.check,
     paddle=bound("nn.functional.ctc_loss", "blank", "reduction", "norm_by_times"),
-    torch=_torch_ctc,
-    tensorflow=_tensorflow_ctc,
+    torch=ctc.for_torch,
+    tensorflow=ctc.for_tensorflow,
     jax=Lacking("the CTC loss is in Optax, not in JAX"),
 )
 

@@ -16,7 +16,15 @@ from opbench.ops.primitives import HALVES, Primitives, accumulator
 from opbench.ops.registry import op
 from opbench.ops.shapes import axes
 from opbench.ops.spec import Attr, Input, choice, ints, need, required
-from opbench.ops.windows import Sizes, channel_axis, channels, extent, for_torch, is_last, whole_shape
+from opbench.ops.standardising import (
+    broadcastable,
+    need_shapes,
+    scaled,
+    scaled_channels,
+    standardised,
+    standardiser,
+)
+from opbench.ops.windows import Sizes, channel_axis, channels, extent, for_torch, is_last
 from opbench.terms import CallKind
 
 _X = Input("x", uniform(-1, 2))  # Off centre, so that a mean left out shows.
@@ -31,46 +39,6 @@ def _per_channel(c: Context) -> Sizes:
 def _affine(shape: Callable[[Context], Sizes], **fields: Any) -> list[Input]:
     common = {"optional": True, "shape": shape, **fields}
     return [Input("weight", _SCALE, **common), Input("bias", **common)]
-
-
-def _need_shapes(c: Context, shape: Sizes, *names: str) -> None:
-    for name in names:
-        spec = getattr(c, name)
-        need(spec is None or spec.shape == shape, f"{name} must be {list(shape)} for x {c.x}, not {spec}.")
-
-
-def _along_channels(c: Context) -> Sizes:
-    return whole_shape(c, 1, -1, [1] * (c.x.ndim - 2))
-
-
-def _standardised(x: Array, over: Sizes, epsilon: float) -> Any:
-    return (x - x.mean(over, keepdims=True)) / np.sqrt(x.var(over, keepdims=True) + epsilon)
-
-
-def _scaled(x: Any, weight: Any, bias: Any) -> Any:
-    x = x if weight is None else x * weight
-    return x if bias is None else x + bias
-
-
-def _scaled_channels(c: Context, x: Array, *vectors: Array | None) -> Any:
-    return _scaled(x, *(None if item is None else item.reshape(_along_channels(c)) for item in vectors))
-
-
-def _broadcastable(c: Context, *names: str) -> dict[str, Layout]:
-    return dict.fromkeys(names, reshaped([-1], _along_channels(c)))
-
-
-def _standardiser(p: Primitives, view: Sizes, over: Sizes, epsilon: float) -> Callable[..., Any]:
-    """For a framework with no such layer. Half precision gets float32 statistics, as kernels give it."""
-
-    def normalise(x: Any, weight: Any, bias: Any) -> Any:
-        wide = p.reshape(p.cast(x, p.wide), view)
-        centred = wide - p.kept_mean(wide, over)
-        y = p.reshape(centred * p.rsqrt(p.kept_mean(centred * centred, over) + epsilon), x.shape)
-        y = y if weight is None else y * p.cast(weight, p.wide)
-        return p.cast(y if bias is None else y + p.cast(bias, p.wide), p.dtype)
-
-    return normalise
 
 
 def _normalized_shape(c: Context) -> Sizes:
@@ -101,14 +69,14 @@ def _torch_layer_norm(torch: Any, c: Context) -> Callable[..., Any]:
     return lambda x, weight, bias: torch.nn.functional.layer_norm(x, shape, weight, bias, c.epsilon)
 
 
-_LAYER_NORM = composite(lambda f, c: _standardiser(Primitives(f, c), c.x.shape, _trailing(c), c.epsilon))
+_LAYER_NORM = composite(lambda f, c: standardiser(Primitives(f, c), c.x.shape, _trailing(c), c.epsilon))
 op(
     "layer_norm",
     [_X, *_affine(_normalized_shape)],
     {"normalized_shape": ints(None), "epsilon": 1e-5},
     dtypes=FLOATS,
-    check=lambda c: _need_shapes(c, _normalized_shape(c), "weight", "bias"),
-    reference=lambda c, x, weight, bias: _scaled(_standardised(x, _trailing(c), c.epsilon), weight, bias),
+    check=lambda c: need_shapes(c, _normalized_shape(c), "weight", "bias"),
+    reference=lambda c, x, weight, bias: scaled(standardised(x, _trailing(c), c.epsilon), weight, bias),
     paddle=_paddle_layer_norm,
     torch=_torch_layer_norm,
     tensorflow=_LAYER_NORM,
@@ -144,10 +112,8 @@ op(
     [_X, _affine(_normalized_shape)[0]],
     {"normalized_shape": ints(None), "eps": 1e-5},
     dtypes=FLOATS,
-    check=lambda c: _need_shapes(c, _normalized_shape(c), "weight"),
-    reference=lambda c, x, w: _scaled(
-        x / np.sqrt((x * x).mean(_trailing(c), keepdims=True) + c.eps), w, None
-    ),
+    check=lambda c: need_shapes(c, _normalized_shape(c), "weight"),
+    reference=lambda c, x, w: scaled(x / np.sqrt((x * x).mean(_trailing(c), keepdims=True) + c.eps), w, None),
     paddle=_paddle_rms_norm,
     torch=_torch_rms_norm,
     tensorflow=_rms_norm,
@@ -165,16 +131,16 @@ def _across_batch(c: Context) -> Sizes:
 
 
 def _check_batch_norm(c: Context) -> None:
-    _need_shapes(c, _per_channel(c), *_VECTORS)
+    need_shapes(c, _per_channel(c), *_VECTORS)
     need(c.x.ndim <= 5, f"x has 2 to 5 dimensions, but it is {c.x}.")
     need(c.x.size > channels(c) or not _trains(c), f"training needs two values a channel, but x is {c.x}.")
 
 
 def _batch_norm(c: Context, x: Array, mean: Array, variance: Array, *affine: Array | None) -> Any:
     if _trains(c):
-        return _scaled_channels(c, _standardised(x, _across_batch(c), c.epsilon), *affine)
+        return scaled_channels(c, standardised(x, _across_batch(c), c.epsilon), *affine)
     scale = (variance + c.epsilon) ** -0.5
-    return _scaled_channels(c, _scaled_channels(c, x, scale, -mean * scale), *affine)
+    return scaled_channels(c, scaled_channels(c, x, scale, -mean * scale), *affine)
 
 
 def _paddle_batch_norm(paddle: Any, c: Context) -> Callable[..., Any]:
@@ -196,11 +162,11 @@ def _composite_batch_norm(framework: Any, c: BuildContext) -> Call:
         mean = p.kept_mean(wide, over) if trains else running_mean
         centred = wide - mean
         variance = p.kept_mean(centred * centred, over) if trains else running_var
-        y = p.cast(_scaled(centred * p.rsqrt(variance + c.epsilon), weight, bias), p.dtype)
+        y = p.cast(scaled(centred * p.rsqrt(variance + c.epsilon), weight, bias), p.dtype)
         pairs = ((running_mean, mean), (running_var, variance)) if trains else ()
         return y, *(old * c.momentum + new * (1 - c.momentum) for old, new in pairs)
 
-    return Call(batch_norm, _broadcastable(c, *_VECTORS), kind=CallKind.COMPOSITE, keep=[0])
+    return Call(batch_norm, broadcastable(c, *_VECTORS), kind=CallKind.COMPOSITE, keep=[0])
 
 
 def _tensorflow_batch_norm(tf: Any, c: BuildContext) -> Call:
@@ -267,7 +233,7 @@ _batch_norm_op("sync_batch_norm", _paddle_sync_batch_norm, training=True)
 def _grouping(c: Context, groups: int) -> tuple[Sizes, Sizes]:
     """A view of x, and the axes of it that one group spans."""
     need(groups > 0 and channels(c) % groups == 0, f"{channels(c)} channels do not split in {groups} groups.")
-    _need_shapes(c, _per_channel(c), "weight", "bias")
+    need_shapes(c, _per_channel(c), "weight", "bias")
     if is_last(c):
         return (c.x.shape[0], -1, groups, channels(c) // groups), (1, 3)
     return (c.x.shape[0], groups, -1), (2,)
@@ -276,12 +242,12 @@ def _grouping(c: Context, groups: int) -> tuple[Sizes, Sizes]:
 def _by_groups(groups: Callable[[Context], int], epsilon: str) -> dict[str, Any]:
     def reference(c: Context, x: Array, *affine: Array | None) -> Any:
         view, over = _grouping(c, groups(c))
-        plain = _standardised(x.reshape(view), over, getattr(c, epsilon))
-        return _scaled_channels(c, plain.reshape(x.shape), *affine)
+        plain = standardised(x.reshape(view), over, getattr(c, epsilon))
+        return scaled_channels(c, plain.reshape(x.shape), *affine)
 
     def builder(framework: Any, c: BuildContext) -> Call:
-        function = _standardiser(Primitives(framework, c), *_grouping(c, groups(c)), getattr(c, epsilon))
-        return Call(function, _broadcastable(c, "weight", "bias"), kind=CallKind.COMPOSITE)
+        function = standardiser(Primitives(framework, c), *_grouping(c, groups(c)), getattr(c, epsilon))
+        return Call(function, broadcastable(c, "weight", "bias"), kind=CallKind.COMPOSITE)
 
     def check(c: Context) -> None:
         _grouping(c, groups(c))
@@ -354,7 +320,7 @@ op(
 
 
 def _multiply_add(framework: Any, c: Context) -> Call:
-    layouts = _broadcastable(c, "scale", "bias")
+    layouts = broadcastable(c, "scale", "bias")
     return Call(lambda x, scale, bias: x * scale + bias, layouts, kind=CallKind.COMPOSITE)
 
 
@@ -363,15 +329,15 @@ op(
     ["x", Input("scale", _SCALE, shape=_per_channel), Input("bias", shape=_per_channel)],
     {"data_format": choice("NCHW", "NHWC"), "act": ACT},
     dtypes=FLOATS,
-    check=lambda c: _need_shapes(c, _per_channel(c), "scale", "bias"),
+    check=lambda c: need_shapes(c, _per_channel(c), "scale", "bias"),
     **activated(
-        _scaled_channels,
+        scaled_channels,
         # The kernel has outlived its Python function.
         paddle=lambda paddle, c: (
             lambda x, scale, bias: paddle._C_ops.affine_channel(x, scale, bias, c.data_format)
         ),
         torch=lambda torch, c: Call(
-            lambda x, scale, bias: torch.addcmul(bias, x, scale), _broadcastable(c, "scale", "bias")
+            lambda x, scale, bias: torch.addcmul(bias, x, scale), broadcastable(c, "scale", "bias")
         ),
         tensorflow=_multiply_add,
         jax=_multiply_add,

@@ -1,0 +1,53 @@
+"""What normalisation layers share: standardise, then scale and shift."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opbench.dtypes import Array
+from opbench.ops.calls import Layout, reshaped
+from opbench.ops.context import Context
+from opbench.ops.primitives import Primitives
+from opbench.ops.spec import need
+from opbench.ops.windows import Sizes, whole_shape
+
+
+def need_shapes(c: Context, shape: Sizes, *names: str) -> None:
+    for name in names:
+        spec = getattr(c, name)
+        need(spec is None or spec.shape == shape, f"{name} must be {list(shape)} for x {c.x}, not {spec}.")
+
+
+def along_channels(c: Context) -> Sizes:
+    return whole_shape(c, 1, -1, [1] * (c.x.ndim - 2))
+
+
+def standardised(x: Array, over: Sizes, epsilon: float) -> Any:
+    return (x - x.mean(over, keepdims=True)) / np.sqrt(x.var(over, keepdims=True) + epsilon)
+
+
+def scaled(x: Any, weight: Any, bias: Any) -> Any:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def scaled_channels(c: Context, x: Array, *vectors: Array | None) -> Any:
+    return scaled(x, *(None if item is None else item.reshape(along_channels(c)) for item in vectors))
+
+
+def broadcastable(c: Context, *names: str) -> dict[str, Layout]:
+    return dict.fromkeys(names, reshaped([-1], along_channels(c)))
+
+
+def standardiser(p: Primitives, view: Sizes, over: Sizes, epsilon: float) -> Callable[..., Any]:
+    """For a framework with no such layer. Half precision gets float32 statistics, as kernels give it."""
+
+    def normalise(x: Any, weight: Any, bias: Any) -> Any:
+        wide = p.reshape(p.cast(x, p.wide), view)
+        centred = wide - p.kept_mean(wide, over)
+        y = p.reshape(centred * p.rsqrt(p.kept_mean(centred * centred, over) + epsilon), x.shape)
+        y = y if weight is None else y * p.cast(weight, p.wide)
+        return p.cast(y if bias is None else y + p.cast(bias, p.wide), p.dtype)
+
+    return normalise
