@@ -38,16 +38,16 @@ _NAME = re.compile(
     r"(?:\.slice_(?P<slice>[0-9]{1,9})|\.txt|_detail_time\.csv)?(?:\.gz)?"
 )
 _HEADERS = {
-    Part.TIMELINE: re.compile(r"\W*op_name\W+stream_id\W+start_time\(ms\)\W+duration\(ms\)"),
+    Part.TIMELINE: re.compile(r"(?i)(?=.*op_name)(?=.*start_time\(ms\))"),
     Part.AVERAGES: re.compile(r"\W*op compute time\W+op_name\s+compute_time\(ms\)"),
-    Part.STEP_TABLE: re.compile(r"\W*step_num\W+start_point\W+end_point"),
+    Part.STEP_TABLE: re.compile(r"(?i)(?=.*step_num)(?=.*fp_point)"),
     Part.AICPU_TABLE: re.compile(r"\W*serial_number\s+node_type_name\s+total_time\(ms\)"),
 }
 
 
 def part_of(path: Path, start: str) -> Part | None:
     """What a file that starts with this text is. The raw ones have no signature, so their names decide."""
-    by_header = (part for part, header in _HEADERS.items() if header.match(start))
+    by_header = (part for part, header in _HEADERS.items() if header.match(start.lstrip()[:4096]))
     named = _NAME.fullmatch(path.name)
     return next(by_header, Part(named["part"]) if named else None)
 

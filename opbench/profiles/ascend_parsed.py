@@ -29,7 +29,7 @@ def timeline(path: Path, device: int) -> Iterator[Event]:
 def step_table(path: Path, device: int) -> Iterator[Event]:
     """`step_trace_raw`: the cycles of each step's markers."""
     for place, cells in _table(path, ("step_num", *_STEP_POINTS)):
-        if cells["step_num"] == "-":  # The average.
+        if not cells["step_num"][:1].isdigit():  # The average, or a sum added in a spreadsheet.
             continue
         with located(place):
             start, forward, backward, end = (_whole(cells[column]) for column in _STEP_POINTS)
@@ -78,7 +78,7 @@ def _table(path: Path, needed: tuple[str, ...]) -> Iterator[tuple[str, dict[str,
         except csv.Error as error:
             raise OpbenchError(f"{place}: {error}.") from None
         if not header:
-            header = cells
+            header = [cell.lower() for cell in cells]
             if missing := [column for column in needed if column not in header]:
                 raise OpbenchError(f"{place}: the header lacks the column {missing[0]}.")
         elif any(cells):

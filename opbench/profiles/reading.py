@@ -72,7 +72,8 @@ def _read_file(path: Path) -> Profile:
     profile = None if "\0" in start[:512] else read_text_profile(path)
     if profile is None:
         raise OpbenchError(
-            "this is not output of nsys or nvprof, nor a Chrome trace; or it is cut off near its start."
+            "this is not output of nsys or nvprof, nor a Chrome trace, nor a table that starts with "
+            "MindInsight's header; or it is cut off near its start."
         )
     return profile
 

@@ -10,8 +10,22 @@ from pathlib import Path
 
 from opbench.errors import OpbenchError
 
-_KEPT_TABLES = ("CUPTI_", "NVTX_", "ENUM_", "StringIds", "TARGET_INFO_GPU", "TARGET_INFO_CUDA", "TARGET_INFO_SESSION")
-_KEPT_TABLES += ("DIAGNOSTIC_EVENT", "ANALYSIS_DETAILS", "META_DATA_EXPORT", "EXPORT_META_DATA", "ThreadNames")
+_KEPT_TABLES = (
+    "CUPTI_",
+    "NVTX_",
+    "ENUM_",
+    "StringIds",
+    "TARGET_INFO_GPU",
+    "TARGET_INFO_CUDA",
+    "TARGET_INFO_SESSION",
+)
+_KEPT_TABLES += (
+    "DIAGNOSTIC_EVENT",
+    "ANALYSIS_DETAILS",
+    "META_DATA_EXPORT",
+    "EXPORT_META_DATA",
+    "ThreadNames",
+)
 _NAME_COLUMNS = {"demangledName", "shortName", "mangledName", "nameId", "textId"}
 
 
@@ -19,7 +33,9 @@ def scrub(export: Path) -> None:
     try:
         with closing(sqlite3.connect(export, isolation_level=None)) as database:
             used = ["SELECT NULL AS id"]
-            for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            for (table,) in database.execute(
+                "SELECT name FROM sqlite_master WHERE type = 'table'"
+            ).fetchall():
                 if not table.startswith(_KEPT_TABLES):
                     database.execute(f'DELETE FROM "{table}"')
                     continue

@@ -150,7 +150,7 @@ def test_each_device_has_its_own_steps(job):
 TIMELINE = "op_name, stream_id, start_time(ms), duration(ms)\nTop/Cast-op3,9,438068.41592,5e-05\n"
 STEP_TABLE = (
     "step_num,start_point,end_point,total,fp_point,bp_point,stream_5_0_start_point,stream_5_0_end_point\n"
-    "1,100,200,100,110,150,140,180\n-,100,200,100,110,150,140,180\n"
+    "1,100,200,100,110,150,140,180\n-,100,200,100,110,150,140,180\nTotal,100,200,100,110,150,140,180\n"
 )
 
 
@@ -161,6 +161,16 @@ def test_parsed_tables_are_known_by_their_headers(read, saved):
     assert [*map(parts, find_steps(read(saved(STEP_TABLE)))[0].steps)] == [
         (1000, 100, 400, 500, {"stream 5": 400})
     ]
+
+
+def test_columns_in_any_order_and_case(read):
+    (event,) = read("Duration(ms),Op_Name,Start_Time(ms),Stream_ID\n0.5,Cast-op3,2,9\n").events()
+    assert (event.name, event.stream, event.start_ns, event.duration_ns) == (
+        "Cast-op3",
+        9,
+        2_000_000,
+        500_000,
+    )
 
 
 def test_means_alone_give_no_total(read):
