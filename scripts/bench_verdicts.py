@@ -46,7 +46,8 @@ def measure(title, runs, config, sides, **options):
             wall, rounds = row.wall, len(row.subject.samples_ns)
             print(
                 f"    {row.subject.side} {row.case.name} {row.direction}: {wall.verdict}, {wall.ratio:.3f} "
-                f"({wall.ratio_low:.3f} to {wall.ratio_high:.3f}) in {rounds} rounds of {duration(wall.baseline_ns)}"
+                f"({wall.ratio_low:.3f} to {wall.ratio_high:.3f}) "
+                f"in {rounds} rounds of {duration(wall.baseline_ns)}"
             )
 
 

@@ -1,4 +1,4 @@
-"""A plugin for bench_verdicts.py: variants that call an op ten and eleven times, 10% more of the same work."""
+"""A plugin for bench_verdicts.py: variants that call an op ten times and eleven: 10% more work."""
 
 from dataclasses import replace
 

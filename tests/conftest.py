@@ -1,11 +1,13 @@
+import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from opbench.profiles.nsys_export import find_nsys
 
 settings.register_profile(
     "seeded",
@@ -33,8 +35,22 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session")
 def nsys():
-    if not shutil.which("nsys"):
-        pytest.skip("nsys is not on PATH; scripts/install_profilers.sh installs it")
+    if not (found := find_nsys()):
+        pytest.skip("nsys is not on PATH: see scripts/install_profilers.sh")
+    return found
+
+
+@pytest.fixture
+def config(tmp_path):
+    """Write a config, from text or from data, and give its path."""
+
+    def write(content, name="cases.json"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
+        return path
+
+    return write
 
 
 @pytest.fixture(scope="session")

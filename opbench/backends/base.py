@@ -29,6 +29,8 @@ class Step:
 
     function: Callable[..., Any]
     args: tuple[Any, ...]
+    arm: Callable[[int], None] = lambda calls: None
+    """Untimed: makes ready for this many calls, where a call uses up what it needs."""
 
 
 @dataclass(frozen=True)

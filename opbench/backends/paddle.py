@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from opbench.backends.base import Policy
-from opbench.backends.taped import TapedBackend
+from opbench.backends.base import Binder, Derivative, Policy, Step
+from opbench.backends.taped import TapedBackend, recorded
 from opbench.dtypes import Array
 from opbench.errors import OpbenchError
 
@@ -17,7 +17,7 @@ from opbench.errors import OpbenchError
 class PaddleBackend(TapedBackend):
     lacks = re.compile(
         r"^NotImplementedError|\(Unimplemented\)|kernel[\s\S]*? is not registered|The data type of .* must be"
-        r"|derivative of \w+ is not implemented|not support|only support",
+        r"|derivative of \w+ is not implemented|no kernels which are registered|not support|only support",
         re.I,
     )
 
@@ -91,6 +91,26 @@ class PaddleBackend(TapedBackend):
         # The default would fall back to eager execution for whatever it cannot trace.
         compiled = self.module.jit.to_static(call, full_graph=True)
         return lambda *args: compiled(list(args))
+
+    def backward(self, function: Callable[..., Any], derivative: Derivative) -> Binder:
+        if self.mode == "eager":
+            return super().backward(function, derivative)
+        compiled = self.compile(function)
+
+        def bind(args: tuple[Any, ...], incoming: list[Any]) -> Step:
+            # A static program frees what its forward pass saved, whatever `retain_graph` says.
+            graphs: list[list[Any]] = []
+            sources = derivative.sources(args)
+
+            def arm(calls: int) -> None:
+                while len(graphs) < calls:
+                    graphs.append(recorded(derivative.targets(compiled(*args))))
+                self.wait(graphs)
+
+            arm(1)
+            return Step(lambda: self.grad(graphs.pop(), sources, incoming, allow_unused=True), (), arm)
+
+        return bind
 
     def wait(self, result: Any) -> None:
         if self.policy.gpu:

@@ -17,7 +17,7 @@ class TapedBackend(Backend):
 
         def bind(args: tuple[Any, ...], incoming: list[Any]) -> Step:
             return Step(
-                grad, (_recorded(derivative.targets(compiled(*args))), derivative.sources(args), incoming)
+                grad, (recorded(derivative.targets(compiled(*args))), derivative.sources(args), incoming)
             )
 
         return bind
@@ -29,7 +29,7 @@ class TapedBackend(Backend):
         def bind(args: tuple[Any, ...], incoming: list[Any]) -> Step:
             sources = derivative.sources(args)
             trial = compiled(*args)
-            _recorded(derivative.targets(trial))
+            recorded(derivative.targets(trial))
             several = isinstance(trial, tuple | list)
 
             def both() -> Any:
@@ -41,7 +41,7 @@ class TapedBackend(Backend):
         return bind
 
 
-def _recorded(targets: list[Any]) -> list[Any]:
+def recorded(targets: list[Any]) -> list[Any]:
     for target in targets:
         stopped = target.stop_gradient if hasattr(target, "stop_gradient") else not target.requires_grad
         if stopped:

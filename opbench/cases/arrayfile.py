@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO
@@ -20,7 +20,7 @@ from opbench import dtypes
 from opbench.dtypes import Array
 from opbench.errors import OpbenchError, located, unknown
 
-_CHUNK = 2**20
+_CHUNK = 2**26
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,16 @@ class ArrayFile:
                 flat = np.memmap(self.path, self.descr, "r", self.offset, (math.prod(self.shape),))
             return np.asarray(flat).reshape(self.shape, order="F" if self.fortran else "C")
 
+    @cached_property
     def digest(self) -> str:
-        """A hash of the layout and the first megabyte, which tells tensors apart without a long read."""
+        """A hash of the layout and of the data, or of 64 MB at each end, so that it never takes long."""
+        hashed = hashlib.sha256(repr((self.descr, self.shape, self.fortran)).encode())
         with _reading(Path(self.path)), self._open() as file:
-            head = file.read(min(self.nbytes, _CHUNK))
-        return hashlib.sha256(repr((self.descr, self.shape, self.fortran)).encode() + head).hexdigest()[:16]
+            hashed.update(file.read(min(self.nbytes, _CHUNK)))
+            if self.nbytes > _CHUNK and not self.compressed:
+                file.seek(self.offset + self.nbytes - _CHUNK)
+                hashed.update(file.read(_CHUNK))
+        return hashed.hexdigest()[:16]
 
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:

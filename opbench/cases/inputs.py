@@ -77,6 +77,6 @@ def incoming_gradient(seed: int, position: int, shape: tuple[int, ...], dtype: s
 
 def _file(path: str, spec: TensorSpec) -> ArrayFile:
     found = find_array(Path(path), spec.key)
-    if found.digest() != spec.digest:
+    if found.digest != spec.digest:
         raise OpbenchError(f"{path} has changed since the config was read.")
     return found

@@ -172,7 +172,7 @@ def _tensor(value: Any, names: _Names, path: Path) -> TensorSpec:
         raise OpbenchError(f'"shape" is {list(shape)}, but {found.path} holds {list(found.shape)}.')
     if dtype and is_inexact(found.dtype) and not is_inexact(dtype):
         raise OpbenchError(f"{found.path} holds {found.dtype}, which {dtype} would cut to whole numbers.")
-    return TensorSpec(found.shape, dtype or found.dtype, file=found.path, key=key, digest=found.digest())
+    return TensorSpec(found.shape, dtype or found.dtype, file=found.path, key=key, digest=found.digest)
 
 
 def _range(value: Any) -> tuple[float, float] | None:

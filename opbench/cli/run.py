@@ -19,8 +19,9 @@ from opbench.measure.destination import latest_unfinished, new_folder
 from opbench.measure.runner import run_cases
 from opbench.measure.settings import CACHES, PROFILERS, make_settings, parse_shard, split_list
 from opbench.ops.plugins import find_plugins, load_plugins
-from opbench.reports.terminal import print_comparison
-from opbench.reports.writing import ReportOptions, write_reports
+from opbench.reports.report import Report
+from opbench.reports.terminal import print_report
+from opbench.reports.writing import ReportOptions, write_report
 from opbench.results.comparison import compare_sides
 from opbench.results.folder import is_run, load_info, load_run
 from opbench.results.gates import DEFAULT_GATES, breaches, parse_gates
@@ -129,8 +130,9 @@ def command(
 
 def _report(folder: Path, options: ReportOptions, gates: tuple[str, ...] | None) -> None:
     comparison = compare_sides(load_run(folder))
-    paths = write_reports(comparison, folder, options)
-    print_comparison(comparison, stdout())
+    report = Report(comparison, options)
+    paths = write_report(report, folder)
+    print_report(report, stdout())
     say("Wrote " + ", ".join(map(str, paths)))
     # With more shards than cases, one may rightly have nothing to measure.
     if gates is not None and comparison.info.cases and (reasons := breaches(comparison, gates)):

@@ -35,7 +35,7 @@ def run_on_cluster(
     except ImportError:
         raise OpbenchError("--cluster needs Dask. Install it with: pip install distributed") from None
     try:
-        client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_S)
     except (OSError, ValueError) as error:
         raise OpbenchError(f"{address}: cannot reach a Dask scheduler there: {error}") from None
     job = _Job(uuid.uuid4().hex, __version__, settings, tuple(dtypes))

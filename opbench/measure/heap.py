@@ -15,7 +15,7 @@ _trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 class Stirrer:
     def __init__(self, seed: int, buffer_bytes: int) -> None:
-        """With one seed, two builds of a framework meet the same placements, and those cancel in the ratio."""
+        """With one seed, two builds of a framework meet the same placements, which then cancel."""
         self._rng = random.Random(seed)
         self._buffer_bytes = buffer_bytes
         self._spacers: list[object] = []

@@ -141,7 +141,7 @@ class Profiling:
             if self._settings.keep_profiles:
                 with writing(kept := self._folder / "profiles"):
                     kept.mkdir(exist_ok=True)
-                    for file in collector.files(stem):
+                    for file in collector.shareable(stem):
                         shutil.move(file, kept / file.name)
         return work
 

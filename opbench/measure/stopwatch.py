@@ -26,6 +26,7 @@ _FEW_FAULTS = 4
 def block_ns(backend: Backend, step: Step, calls: int) -> int:
     """The time of `calls` calls, up to the end of their work and the freeing of their results."""
     function, args, wait, others = step.function, step.args, backend.wait, repeat(None, calls - 1)
+    step.arm(calls)
     gc.disable()
     try:
         begun = perf_counter_ns()
@@ -99,12 +100,13 @@ class Stopwatch:
         """Fill the caches, which the other side has just used. For cold runs, then empty them."""
         if self._call_ns < _LEAD_IN_BELOW_NS:
             self._lead_in(step, 1 + calls // 8)
+        step.arm(calls)
         self._backend.wait(step.args)
         if self._cold:
             self._flush()
 
     def _lead_in(self, step: Step, calls: int) -> None:
-        """Untimed calls, until the heap has stopped growing: new pages cost far more than the work on them."""
+        """Untimed calls until the heap stops growing, since a new page costs more than the work on it."""
         spent = 0
         for _ in range(_MOST_LEAD_INS):
             before = _page_faults()

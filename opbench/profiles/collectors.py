@@ -111,10 +111,6 @@ class Nvprof(Collector):
             )
         return read_profile(self.files(stem)[0])
 
-    def shareable(self, stem: Path) -> list[Path]:
-        """Those of the files that hold no environment variables, or can be rid of them."""
-        return self.files(stem)
-
     def read(self, stem: Path) -> dict[str, RangeWork]:
         profile = self.profile(stem)
         # Short of buffer space, nvprof keeps work without its times, and some range would come out too fast.

@@ -43,7 +43,7 @@ class Settings:
     """Time for sampling one case in one direction, after the fewest rounds that give an interval."""
     timeout_s: float = 300.0
     max_input_mb: float | None = None
-    profiler: str = "none"
+    profiler: str = "auto"
     keep_profiles: bool = False
     cache: str = "hot"
     tf32: bool = False

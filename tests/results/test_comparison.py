@@ -1,0 +1,51 @@
+from opbench.cases.model import Case
+from opbench.results.comparison import Timing, compare_sides, gbs, gflops
+from opbench.results.folder import new_run_info
+from opbench.results.gates import breaches
+from opbench.results.records import CaseResult, Measurement, ProfiledPass, Run, Settings, Side
+from opbench.terms import Agreement, CallKind, Direction, Status, Verdict
+
+FORWARD = Direction.FORWARD
+
+
+def compared(*measurements):
+    settings = Settings(
+        tuple(Side(item.side, "torch", "eager") for item in measurements), directions=(FORWARD,)
+    )
+    case = Case("abs/a", "abs", "float32")
+    return compare_sides(
+        Run(new_run_info(settings, (case,)), (CaseResult(case, "host", "cpu", measurements),))
+    )
+
+
+def timed(side, ns, **fields):
+    return Measurement(side, FORWARD, samples_ns=(ns,) * 6, **fields)
+
+
+def test_a_row_for_each_baseline():
+    lacking = Measurement("c", FORWARD, Status.UNSUPPORTED, "no kernel")
+    comparison = compared(timed("a", 360.0), timed("b", 100.0), lacking)
+    slower, unsupported = comparison.rows
+    assert slower.wall == Timing(360, 100, 3.6, 3.6, 3.6, Verdict.WORSE)
+    assert (slower.gpu, slower.accuracy.verdict) == (None, Agreement.UNCHECKED)
+    assert (unsupported.status, unsupported.reason) == (Status.UNSUPPORTED, "c: no kernel")
+    assert unsupported.wall == Timing(360, None)
+    assert breaches(comparison, ["mismatch", "error"]) == []
+    assert breaches(comparison, ["worse"]) == ["worse in 1 row"]
+
+
+def test_one_side_gives_plain_timings():
+    (row,) = compared(timed("a", 5.0)).rows
+    assert (row.baseline, row.wall) == (None, Timing(5, None))
+
+
+def test_measuring_nothing_is_a_failure():
+    assert breaches(compared(Measurement("a", FORWARD, Status.SKIPPED, "large")), []) == [
+        "nothing was measured"
+    ]
+
+
+def test_rates_use_gpu_time_where_there_is_one_and_a_view_has_none():
+    assert gflops(timed("a", 100.0, flops=400)) == 4
+    assert gflops(timed("a", 100.0, flops=400, profiled=ProfiledPass("nsys", (50.0,)))) == 8
+    assert gbs(timed("a", 100.0, bytes_moved=400, kind=CallKind.VIEW)) is None

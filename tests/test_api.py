@@ -1,0 +1,91 @@
+"""What has been released keeps working: the Python API, the command line, and stored files."""
+
+import inspect
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+import opbench
+import opbench.plugin
+from opbench.cases.loading import load_cases
+from opbench.cli import COMMANDS, main
+from tests.running import report_rows
+
+RELEASED = Path(__file__).with_name("released") / "1.0.0"
+
+
+def interface():
+    found = {}
+    for module in (opbench, opbench.plugin):
+        for name in module.__all__:
+            item = getattr(module, name)
+            plain = isinstance(item, type) and issubclass(item, Exception)
+            found[f"{module.__name__}.{name}"] = [] if plain else list(inspect.signature(item).parameters)
+    for name in COMMANDS:
+        params = main.get_command(click.Context(main), name).params
+        found[f"opbench {name}"] = sorted(flag for p in params for flag in p.opts + p.secondary_opts)
+    return found
+
+
+def test_the_interface_is_the_pinned_one():
+    """To add a name or a flag, add it to interface.json. Nothing there may be removed or reordered."""
+    assert interface() == json.loads((RELEASED.parent / "interface.json").read_text())
+
+
+def test_a_released_run_folder_opens_whole(cli, tmp_path):
+    folder = shutil.copytree(RELEASED / "run", tmp_path / "run")
+    then = report_rows(folder)
+    cli("report", folder, "--format", "html,xlsx,json,csv,markdown,text,junit")
+    assert len(opbench.load(folder).rows) == len(then) > 0
+    for old, new in zip(then, report_rows(folder), strict=True):
+        assert holds(new, {key: value for key, value in old.items() if key not in ("advice", "command")})
+    assert {row["status"] for row in then} == {"ok", "unsupported", "skipped", "error"}
+    assert {
+        row.wall.ratio for row in opbench.compare(folder, folder).rows if row.wall and row.wall.ratio
+    } == {1}
+
+
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == (pytest.approx(old) if isinstance(old, float) else old)
+
+
+def test_a_released_config_gives_the_same_identities():
+    stored = {row["case"]: row["id"] for row in report_rows(RELEASED / "run")}
+    assert {case.name: case.id for case in load_cases([RELEASED / "cases.json"])} == stored
+
+
+def test_importing_and_help_load_nothing_heavy():
+    script = "import sys, opbench.cli; opbench.record; print({'numpy', 'rich', 'torch', 'paddle'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_misspelt_command_gets_a_suggestion(cli):
+    assert 'Did you mean "report"' in cli("reprot", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("opbench ni", "nightly"),
+        ("opbench run --fail", "--fail-on"),
+        ("opbench run smo", "smoke"),
+        ("opbench run --cache c", "cold"),
+    ],
+)
+def test_completion_in_bash(tmp_path, line, offered):
+    script = f"""eval "$(_OPBENCH_COMPLETE=bash_source opbench)"
+        COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}; _opbench_completion opbench; echo "${{COMPREPLY[@]}}" """
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    assert subprocess.check_output(["bash", "-c", script], env=env, cwd=tmp_path, text=True).split() == [
+        offered
+    ]
