@@ -9,7 +9,7 @@ import numpy as np
 from opbench.dtypes import COMPLEX, Array, epsilon
 from opbench.ops.calls import Call, Layout, bound, refuse
 from opbench.ops.context import BuildContext, Context
-from opbench.ops.domains import Draw
+from opbench.ops.domains import ANY, Draw
 from opbench.ops.elementwise import INEXACT
 from opbench.ops.numeric_domains import adjoint, invertible, near_identity, positive_definite
 from opbench.ops.registry import op
@@ -99,6 +99,12 @@ _square(
 )
 
 
+def _evenly_spread(d: Draw) -> Array:
+    """Hermitian, with evenly spaced eigenvalues: close ones make the gradient ill conditioned."""
+    vectors = np.linalg.qr(ANY(d))[0]
+    return np.asarray(_hermitian((vectors * np.linspace(-1, 2, d.spec.shape[-1])) @ adjoint(vectors)))
+
+
 def _recomposed(c: Context, inputs: list[Any], outputs: list[Array]) -> list[Array]:
     """An eigenvector's sign is free, and close eigenvalues let theirs mix. What they rebuild is fixed."""
     values, vectors = outputs
@@ -114,8 +120,7 @@ def _tf_eigh(tf: Any, c: Context) -> Call:
 
 _square(
     "eigh",
-    # Less the identity, which any orthogonal vectors would rebuild.
-    Input("x", lambda d: 4 * (positive_definite(d) - np.eye(d.spec.shape[-1]))),
+    Input("x", _evenly_spread),
     {"UPLO": choice("L", "U")},
     cubes=0,
     grad_outputs=(0,),  # A gradient through the vectors would depend on their signs.
