@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from statistics import mean, median
 
@@ -65,7 +66,7 @@ def bench_case(folder):
         folder / "run",
         observer=lambda *_: ends.append(time.monotonic()),
     )
-    each = [later - earlier for earlier, later in zip(ends[1:], ends[2:], strict=False)]
+    each = [later - earlier for earlier, later in pairwise(ends[1:])]
     print(f"A tiny case adds {mean(each):.2f} s on average (median {median(each):.2f}, most {max(each):.2f})")
 
 
@@ -89,9 +90,7 @@ def bench_timeit(folder):
                     pairs.append((median(bench.measure(case).measurements[0].samples_ns), theirs))
         ours, theirs = map(median, zip(*pairs, strict=True))
         ratio = median(a / b for a, b in pairs)
-        print(
-            f"abs on 16 elements in {framework}: {ratio:.3f} times timeit ({ours:.0f} ns against {theirs:.0f} ns)"
-        )
+        print(f"abs on 16 elements in {framework}: {ratio:.3f} times timeit ({ours:.0f} / {theirs:.0f} ns)")
 
 
 def bench_memory(folder):

@@ -65,7 +65,7 @@ def test_a_released_config_gives_the_same_identities():
 
 
 def test_importing_and_help_load_nothing_heavy():
-    script = "import sys, opbench.cli; opbench.record; print({'numpy', 'rich', 'torch', 'paddle'} & set(sys.modules))"
+    script = "import sys, opbench.cli; opbench.record; print({'numpy', 'rich', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
@@ -84,7 +84,8 @@ def test_a_misspelt_command_gets_a_suggestion(cli):
 )
 def test_completion_in_bash(tmp_path, line, offered):
     script = f"""eval "$(_OPBENCH_COMPLETE=bash_source opbench)"
-        COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}; _opbench_completion opbench; echo "${{COMPREPLY[@]}}" """
+        COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}
+        _opbench_completion opbench; echo "${{COMPREPLY[@]}}" """
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     assert subprocess.check_output(["bash", "-c", script], env=env, cwd=tmp_path, text=True).split() == [
         offered

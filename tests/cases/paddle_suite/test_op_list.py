@@ -13,7 +13,8 @@ ACTIVATION = [
     "text",
     [
         "abs,abs,activation.json,True\nrelu:1,activation,activation.json,False\n",
-        "\ufeff# nightly\r\nabs, abs, activation.json, TRUE,\r\n\r\n,,,\r\nrelu:1,activation,activation.json,false",
+        "\ufeff# nightly\r\nabs, abs, activation.json, TRUE,\r\n\r\n"
+        ",,,\r\nrelu:1,activation,activation.json,false",
         '"abs";"abs";"activation.json";"True"\nrelu:1\tactivation\tactivation.json\t0\n',
     ],
 )
