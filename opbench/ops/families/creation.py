@@ -152,7 +152,7 @@ op(
 )
 
 
-def _like(name: str) -> None:
+def _like(name: str, value: int) -> None:
     def spelt(path: str) -> Any:
         return lambda framework, c: partial(
             attrgetter(path)(framework), dtype=c.native_dtype(c.dtype or c.x.dtype)
@@ -167,13 +167,17 @@ def _like(name: str) -> None:
         reference=lambda c, x: getattr(np, name)(x),
         paddle=spelt(name),
         torch=spelt(name),
-        tensorflow=spelt(name),
+        tensorflow=lambda tf, c: (
+            _fed(c, lambda x, fill: tf.fill(x.shape, fill), value, dtype=c.dtype or c.x.dtype)
+            if c.compiled
+            else spelt(name)(tf, c)
+        ),
         jax=spelt(f"numpy.{name}"),
     )
 
 
-_like("ones_like")
-_like("zeros_like")
+_like("ones_like", 1)
+_like("zeros_like", 0)
 
 op(
     "assign",

@@ -64,7 +64,10 @@ def _regions(name: str, pool: Any, attrs: dict[str, Any], check: Any = _check_re
         check=check,
         output_bytes=lambda c: c.boxes.shape[0] * c.x.shape[1] * math.prod(_bins(c)) * itemsize(c.dtype),
         reference=reference,
-        paddle=bound(f"vision.ops.{name}", *attrs),
+        paddle=lambda paddle, c: partial(
+            getattr(paddle.vision.ops, name),
+            **{key: getattr(c, key) for key in attrs} | {"output_size": _bins(c)},
+        ),
         torch=Lacking("it is in torchvision, not in PyTorch"),
         tensorflow=Lacking("tf.image.crop_and_resize takes one sample a bin, which is another computation"),
         jax=_NO_KERNEL,
