@@ -7,6 +7,7 @@ only their flags are checked.
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -35,8 +36,7 @@ def commands(page, language):
 def test_commands_work(page, tmp_path, request):
     for name in ("configs", "examples", "tests"):
         (tmp_path / name).symlink_to(ROOT / name)
-    (tmp_path / "reports").mkdir()
-    (tmp_path / "reports" / "example").symlink_to(ROOT / "reports" / "example")
+    shutil.copytree(ROOT / "reports" / "example", tmp_path / "reports" / "example")
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for command in commands(page, "sh"):
         if "nsys" in command or "opbench profile" in command:
