@@ -331,9 +331,9 @@ op(
     reference=lambda c, x, label: ((x > np.take_along_axis(x, label, 1)).sum(1) < c.k).mean(),
     paddle=bound("metric.accuracy", "k"),
     torch=composite(lambda torch, c: lambda x, y: (x.topk(c.k).indices == y).any(1).to(x.dtype).mean()),
-    tensorflow=lambda tf, c: Call(
-        lambda x, y: tf.reduce_mean(tf.cast(tf.math.in_top_k(y, x, c.k), x.dtype)),
-        {"label": reshaped(c.label.shape, [-1])},
+    tensorflow=lambda tf, c: Call(  # in_top_k takes only float32.
+        lambda x, y: tf.reduce_mean(tf.cast(tf.reduce_any(tf.math.top_k(x, c.k)[1] == y, 1), x.dtype)),
+        {"label": as_dtype("int32")},
         kind=CallKind.COMPOSITE,
     ),
     jax=composite(lambda jax, c: lambda x, y: (jax.lax.top_k(x, c.k)[1] == y).any(1).mean(dtype=x.dtype)),
