@@ -37,6 +37,7 @@ def window(
     spec: TensorSpec, along: Any, starts: Any, ends: Any, steps: Sequence[int] | int | None = None
 ) -> tuple[slice, ...]:
     """A slice for every axis, with ends that are negative or too far brought within it."""
+    need(spec.ndim, "a scalar cannot be sliced.")
     along, starts, ends = listed(along), listed(starts), listed(ends)
     steps = [1] * len(along) if steps is None else listed(steps)
     need(
@@ -85,9 +86,9 @@ def distinct(axis: Callable[[Context], int]) -> Domain:
 def _ladder(count: int, dtype: str) -> Array:
     steps = np.arange(count) - count // 2
     if dtype in INTEGERS:
-        return steps.astype(dtype)
+        return np.asarray(steps, dtype)
     if dtype not in _HALF_MAGNITUDES:
-        return ((steps + 0.5) / 2 ** (count // 2).bit_length()).astype(dtype)
+        return np.asarray((steps + 0.5) / 2 ** (count // 2).bit_length(), dtype)
     # Even steps would round to the same few values, so walk down the format's own from 1 and from -1.
     least, most = _HALF_MAGNITUDES[dtype]
     from_end = np.minimum(np.arange(count), np.arange(count)[::-1])

@@ -197,6 +197,11 @@ op(
 )
 
 
+def _check_mask(c: Context) -> None:
+    need(c.mask.dtype == "bool", f"mask {c.mask} must be bool.")
+    broadcast(c.x, c.mask)
+
+
 def _tf_masked(tf: Any, c: Context) -> Any:
     shape = broadcast(c.x, c.mask)
     if c.x.shape == c.mask.shape:
@@ -216,7 +221,7 @@ def _jax_masked(jax: Any, c: BuildContext) -> Any:
 op(
     "masked_select",
     ["x", Input("mask", uniform(0, 1), dtype="bool", grad=False, shape=lambda c: c.x.shape)],
-    check=lambda c: (broadcast(c.x, c.mask), need(c.mask.dtype == "bool", f"mask {c.mask} must be bool.")),
+    check=_check_mask,
     reference=lambda c, x, mask: np.extract(*np.broadcast_arrays(mask, x)),
     paddle="masked_select",
     torch="masked_select",

@@ -49,7 +49,7 @@ def _factors(c: Context, result: Array, source: Array | None) -> Array:
     )
 
 
-def _dropped(c: Context, x: Array) -> Array:
+def _dropped(c: Context, x: Array) -> Any:
     return x * _gain(c) * (_rng().random(_mask_shape(c)) >= c.p * c.training)
 
 
@@ -95,6 +95,11 @@ def _paddle_dropout(paddle: Any, c: Context) -> Any:
     return Call(function, kind=CallKind.NATIVE if axis is None else CallKind.COMPOSITE)
 
 
+def _check_dropout(c: Context) -> None:
+    need(0 <= c.p < 1, f"p must be at least 0 and below 1, not {c.p}.")
+    _mask_shape(c)
+
+
 def _dropout(name: str, axis: Any) -> None:
     """`axis` names the axes along which the mask varies. It is shared along the others."""
     op(
@@ -102,7 +107,7 @@ def _dropout(name: str, axis: Any) -> None:
         ["x"],
         {"p": 0.5, "axis": axis, "training": True, "mode": choice("upscale_in_train", "downscale_in_infer")},
         dtypes=FLOATS,
-        check=lambda c: (need(0 <= c.p < 1, f"p must be at least 0 and below 1, not {c.p}."), _mask_shape(c)),
+        check=_check_dropout,
         linear=True,
         draws=_factors,
         reference=_dropped,
@@ -118,7 +123,7 @@ _dropout("dropout_nd", INTS)
 
 
 def _beyond_mean(c: Context, result: Array, source: Array | None) -> Array:
-    return np.subtract(result, np.asarray(source), dtype=np.float64)
+    return np.asarray(result.astype(np.float64) - np.asarray(source))
 
 
 op(
@@ -140,7 +145,7 @@ op(
     [Input("x", uniform(0.1, 20))],  # Samplers change their method at a rate of about 10.
     dtypes=FLOATS,
     draws=_beyond_mean,
-    reference=lambda c, x: _rng().poisson(x).astype(x.dtype),
+    reference=lambda c, x: np.asarray(_rng().poisson(x), x.dtype),
     paddle="poisson",
     torch="poisson",
     tensorflow=lambda tf, c: lambda x: tf.random.poisson([], x, x.dtype),

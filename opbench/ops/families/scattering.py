@@ -230,7 +230,6 @@ def _window(c: Context) -> tuple[slice, ...]:
 
 
 def _check_set(c: Context) -> None:
-    need(c.x.ndim, "a scalar cannot be sliced.")
     shape = tuple(extent(_window(c)))
     scalar(c.fill_value, c.dtype)
     if c.value:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ Target = Callable[[Context], list[int]]
 
 
 def _to_shape(path: str, target: Target) -> Any:
-    return lambda framework, c: bound(path, "shape")(framework, Context({"shape": tuple(target(c))}))
+    return lambda framework, c: partial(attrgetter(path)(framework), shape=tuple(target(c)))
 
 
 def _reshaping(name: str, attrs: dict[str, Any], target: Target, **spellings: Any) -> None:
@@ -69,7 +70,7 @@ def _unsqueeze(path: str, keyword: str, reshape: str) -> Any:
     def builder(framework: Any, c: Any) -> Any:
         if len(listed(c.axis)) != 1:
             return _to_shape(reshape, _unsqueezed)(framework, c)
-        return bound(path, keyword)(framework, Context({keyword: listed(c.axis)[0]}))
+        return partial(attrgetter(path)(framework), **{keyword: listed(c.axis)[0]})
 
     return builder
 
@@ -208,7 +209,7 @@ op(
     "flip",
     ["x"],
     {"axis": INTS},
-    check=lambda c: (need(c.axis != [], "axis is empty."), axes(c.axis, c.x.ndim)),
+    check=lambda c: need(axes(c.axis, c.x.ndim) and c.axis != [], "there is no axis to flip."),
     linear=True,
     reference=lambda c, x: np.flip(x, c.axis),
     paddle=bound("flip", "axis"),

@@ -18,7 +18,9 @@ from opbench.terms import CallKind
 _MANY = Input("x", many=True)
 
 
-def _check_alike(c: Context, free_axis: int | None) -> None:
+def _check_alike(c: Context, stacked: bool) -> None:
+    along = one_axis(c.axis, c.x[0].ndim + stacked)
+    free_axis = None if stacked else along
     kinds = {(x.dtype, *(None if axis == free_axis else n for axis, n in enumerate(x.shape))) for x in c.x}
     apart = "" if free_axis is None else f" apart from axis {c.axis}"
     need(len(kinds) == 1, f"the tensors must have one dtype and one shape{apart}.")
@@ -29,7 +31,7 @@ op(
     "concat",
     [_MANY],
     {"axis": 0},
-    check=lambda c: _check_alike(c, one_axis(c.axis, c.x[0].ndim)),
+    check=lambda c: _check_alike(c, stacked=False),
     linear=True,
     reference=lambda c, x: np.concatenate(x, c.axis),
     paddle=bound("concat", "axis"),
@@ -41,7 +43,7 @@ op(
     "stack",
     [_MANY],
     {"axis": 0},
-    check=lambda c: (_check_alike(c, None), one_axis(c.axis, c.x[0].ndim + 1)),
+    check=lambda c: _check_alike(c, stacked=True),
     linear=True,
     reference=lambda c, x: np.stack(x, c.axis),
     paddle=bound("stack", "axis"),
@@ -110,7 +112,7 @@ op(
     "slice",
     ["input"],
     {"axes": INTS, "starts": INTS, "ends": INTS, "contiguous": False},
-    check=lambda c: (need(c.input.ndim, "a scalar cannot be sliced."), _window(c)),
+    check=_window,
     linear=True,
     traffic=lambda c, out: 2 * out * itemsize(c.dtype),
     reference=lambda c, x: x[_window(c)],

@@ -97,8 +97,8 @@ def _from_top_k(c: Context, top_k: Callable[..., Any], transpose: Any, largest: 
     if largest and last:
         return Call(top_k)
     # Negating an integer can overflow, and inverting its bits cannot.
-    turn = (lambda x: x) if largest else operator.invert if c.dtype in INTEGERS else operator.neg
-    move = (lambda x: x) if last else lambda x: transpose(x, swap)
+    turn: Any = (lambda x: x) if largest else operator.invert if c.dtype in INTEGERS else operator.neg
+    move: Any = (lambda x: x) if last else lambda x: transpose(x, swap)
 
     def top(x: Any) -> Any:
         values, indices = top_k(turn(move(x)))
