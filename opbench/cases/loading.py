@@ -81,11 +81,8 @@ def _files(source: str | Path) -> Iterator[tuple[Path, str]]:
             siblings = (str(item) for item in path.parent.glob("*.json"))
             raise unknown("file, folder or suite", source, [*siblings, *suites()])
         path = suites()[str(source)]
-        if path.is_file():
-            yield path, str(source)
-            return
     if not path.is_dir():
-        yield path, str(path)
+        yield path, str(source)
         return
     for folder, inner, names in os.walk(path):
         inner[:] = sorted(name for name in inner if not name.startswith("."))

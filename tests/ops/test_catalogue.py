@@ -14,7 +14,6 @@ import pytest
 from opbench.cases.inputs import context_of, draw_inputs, incoming_gradient, values_of
 from opbench.cases.loading import load_cases
 from opbench.dtypes import is_inexact
-from opbench.errors import OpbenchError
 from opbench.measure.accuracy import Terms, compare
 from opbench.measure.bench import Bench
 from opbench.measure.entrant import Entrant
@@ -26,27 +25,14 @@ from opbench.ops.spec import FRAMEWORKS
 from opbench.tensors import flatten
 from opbench.terms import Agreement, Direction, Status
 
-pytestmark = pytest.mark.xdist_group("catalogue")
-
-
-def readable(folder):
-    for path in sorted(folder.glob("*.json")):
-        try:
-            yield from load_cases([path])
-        except OpbenchError as error:
-            print("UNREADABLE", error)
-
-
-SMOKE = list(readable(Path(__file__).parents[2] / "configs" / "smoke"))
-CASES = SMOKE + list(readable(Path(__file__).with_name("cases")))
+SMOKE = load_cases(["smoke"])
+CASES = SMOKE + load_cases([Path(__file__).with_name("cases")])
 
 
 @pytest.fixture(scope="module")
 def workers(tmp_path_factory):
     settings = make_settings(frameworks=FRAMEWORKS, device="cpu", task="accuracy", timeout=60)
     with closing(Bench(settings, None, tmp_path_factory.mktemp("catalogue"))) as bench:
-        for worker in bench.workers:
-            worker._launch = replace(worker._launch, cores=())
         bench.open()
         yield bench.workers
 

@@ -59,7 +59,9 @@ def test_a_malformed_entry_is_an_error(config):
 def test_the_whole_suite_is_read(corpus):
     cases = load_cases([corpus / "paddle-suite" / "configs", corpus / "paddle-suite" / "models"])
     assert len({case.name for case in cases}) == len(cases) > 1000
-    assert {case.op for case in cases if case.problem} == PROBLEMS
+    # Paddle has removed the one, and the other's input has four channels for a weight of three.
+    unrunnable = ["data_norm/data_norm_0", "conv2d/resnet50_fp16/conv2d_0"]
+    assert [case.name for case in cases if case.problem] == unrunnable
 
 
 def test_every_op_that_paddle_3_has_is_in_the_catalogue(corpus):
@@ -68,6 +70,3 @@ def test_every_op_that_paddle_3_has_is_in_the_catalogue(corpus):
     assert [row["op"] for row in listed if row["in_paddle_3"] == "yes" and row["op"] not in catalogue()] == []
     for group, members in GROUPS.items():
         assert set(members) == {row["op"] for row in listed if row["config_file"] == f"{group}.json"}
-
-
-PROBLEMS = {"data_norm"}
