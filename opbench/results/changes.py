@@ -1,13 +1,9 @@
 """What changed since earlier runs. It is kept in the run folder, so that reports need no history."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
-from opbench.errors import OpbenchError
-from opbench.files import read_text, write_text
+from opbench.results.stored import load_record, save_record
 from opbench.results.summary import Metric, positive
 from opbench.terms import Direction, Word
 
@@ -77,23 +73,10 @@ class Changes:
 
 
 def save_changes(folder: Path, changes: Changes) -> None:
-    write_text(folder / CHANGES_FILE, json.dumps({"format": FORMAT, **msgspec.to_builtins(changes)}) + "\n")
+    save_record(folder / CHANGES_FILE, changes, FORMAT)
 
 
 def load_changes(folder: Path) -> Changes | None:
     """None for a run that was never compared with its past."""
     path = folder / CHANGES_FILE
-    if not path.is_file():
-        return None
-    try:
-        data = json.loads(read_text(path, _MAX_BYTES))
-        version = data.get("format") if isinstance(data, dict) else None
-        if not isinstance(version, int):
-            raise OpbenchError(f"{path}: opbench did not write this file: it has no format number.")
-        if version > FORMAT:
-            raise OpbenchError(
-                f"{path}: its format is {version}, and this opbench reads up to {FORMAT}. Upgrade opbench."
-            )
-        return msgspec.convert(data, Changes)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise OpbenchError(f"{path}: the record is damaged: {error}.") from None
+    return load_record(path, Changes, FORMAT, _MAX_BYTES) if path.is_file() else None

@@ -9,22 +9,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any, TypeVar
-
-import msgspec
+from typing import Any
 
 from opbench import __version__
 from opbench.cases.model import Case
 from opbench.errors import OpbenchError, located
-from opbench.files import read_text, write_text, writing
+from opbench.files import write_text, writing
 from opbench.results.records import CaseResult, Machine, Run, RunInfo, Settings
+from opbench.results.stored import decode, encode, load_record, save_record
 
 FORMAT = 1
 INFO_FILE = "run.json"
 RESULTS_FILE = "results.jsonl"
 _MAX_INFO_BYTES = 2**30
-
-T = TypeVar("T")
 
 
 def now() -> str:
@@ -40,21 +37,10 @@ def is_run(folder: Path) -> bool:
 
 
 def load_info(folder: Path) -> RunInfo:
-    path = folder / INFO_FILE
     if not is_run(folder):
         cause = f"it has no {INFO_FILE}" if folder.exists() else "there is no such folder"
         raise OpbenchError(f"{folder}: not a run folder: {cause}.")
-    text = read_text(path, _MAX_INFO_BYTES)
-    with located(path):
-        data = _parse(text)
-        version = data.get("format") if isinstance(data, dict) else None
-        if not isinstance(version, int):
-            raise OpbenchError("opbench did not write this file: it has no format number.")
-        if version > FORMAT:
-            raise OpbenchError(
-                f"its format is {version}, and this opbench reads up to {FORMAT}. Upgrade opbench."
-            )
-        return _convert(data, RunInfo)
+    return load_record(folder / INFO_FILE, RunInfo, FORMAT, _MAX_INFO_BYTES)
 
 
 def load_run(folder: Path) -> Run:
@@ -73,7 +59,7 @@ def read_results(folder: Path) -> Iterator[CaseResult]:
         for number, line in enumerate(file, 1):
             if line.strip() and not _is_torn(line):
                 with located(f"{path}, line {number}"):
-                    result = _convert(_parse(line), CaseResult)
+                    result = decode(line, CaseResult)
                 yield result
 
 
@@ -82,7 +68,7 @@ def save_run(run: Run, folder: Path) -> None:
     with hold(folder):
         if is_run(folder):
             raise OpbenchError(f"{folder}: it already holds a run. Choose another folder.")
-        write_text(folder / RESULTS_FILE, "".join(_encode(result) + "\n" for result in run.results))
+        write_text(folder / RESULTS_FILE, "".join(encode(result) + "\n" for result in run.results))
         _write_info(folder, run.info)
 
 
@@ -120,7 +106,7 @@ class Journal:
 
     def add(self, result: CaseResult) -> None:
         with writing(self._path), self._path.open("ab") as file:
-            file.write(_encode(result).encode() + b"\n")
+            file.write(encode(result).encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
 
@@ -147,23 +133,4 @@ def _is_torn(line: bytes) -> bool:
 
 
 def _write_info(folder: Path, info: RunInfo) -> None:
-    write_text(folder / INFO_FILE, json.dumps({"format": FORMAT, **msgspec.to_builtins(info)}) + "\n")
-
-
-def _encode(result: CaseResult) -> str:
-    # The standard library keeps NaN and the infinities, which msgspec's encoder would turn into null.
-    return json.dumps(msgspec.to_builtins(result), separators=(",", ":"))
-
-
-def _parse(text: str | bytes) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise OpbenchError(f"the record is damaged: {error}.") from None
-
-
-def _convert(data: Any, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(data, kind)
-    except msgspec.ValidationError as error:
-        raise OpbenchError(f"the record is damaged: {error}.") from None
+    save_record(folder / INFO_FILE, info, FORMAT)
