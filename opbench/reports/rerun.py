@@ -15,7 +15,7 @@ def rerun_command(info: RunInfo, row: Row) -> str | None:
         return None
     words = ["opbench", "run", f"./{source}" if source.startswith("-") else source, "-k", row.case.id]
     words += [*info.case_options, "--frameworks", ",".join(side.spec for side in settings.sides)]
-    words += ["--device", row.device, "--direction", str(row.direction)]
+    words += ["--device", _device(settings, row), "--direction", str(row.direction)]
     for flag, value, default in (
         ("--task", settings.task, _DEFAULTS.task),
         ("--threads", settings.threads, _DEFAULTS.threads),
@@ -30,3 +30,9 @@ def rerun_command(info: RunInfo, row: Row) -> str | None:
     for plugin in settings.plugins:
         words += ["--plugin", plugin]
     return shlex.join(words)
+
+
+def _device(settings: Settings, row: Row) -> str:
+    # A row numbers its card as nvidia-smi does, but `--device` counts among those in CUDA_VISIBLE_DEVICES.
+    asked = [f"gpu:{position}" for position in settings.cards]
+    return asked[0] if asked and row.device not in asked else row.device

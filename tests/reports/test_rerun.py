@@ -29,3 +29,11 @@ def test_other_settings_are_kept_and_quoted():
 def test_an_imported_case_has_no_command():
     made = comparison(pair(case(source=None), 1, 1))
     assert rerun_command(made.info, made.rows[0]) is None
+
+
+def test_a_card_is_named_by_its_place_among_the_visible_ones():
+    # As under CUDA_VISIBLE_DEVICES=3, where `--device gpu:3` would be refused.
+    made = comparison(pair("relu/a", 1, 1, device="gpu:3"), cards=(0,))
+    assert "--device gpu:0 " in rerun_command(made.info, made.rows[0])
+    made = comparison(pair("relu/a", 1, 1, device="gpu:3"), cards=(2, 3))
+    assert "--device gpu:3 " in rerun_command(made.info, made.rows[0])
