@@ -70,14 +70,19 @@ def columns(report: Report) -> list[Column]:
 def remarks(row: Row) -> list[str]:
     """Every reason that the row carries, once each."""
     reasons = [row.reason, *(timing.reason for timing in (row.wall, row.gpu) if timing)]
-    reasons += [
+    reasons += gpu_problems(row)
+    reasons += [row.accuracy.reason if row.baseline and not row.reason else None]
+    reasons += ["it matches only through the config's atol" if row.accuracy.by_atol else None]
+    return list(dict.fromkeys(filter(None, reasons)))
+
+
+def gpu_problems(row: Row) -> list[str]:
+    """Why each side that should have a GPU time has none."""
+    return [
         f"{side.side}: {side.profiled.problem}"
         for side in row.sides
         if side.profiled and side.profiled.problem
     ]
-    reasons += [row.accuracy.reason if row.baseline and not row.reason else None]
-    reasons += ["it matches only through the config's atol" if row.accuracy.by_atol else None]
-    return list(dict.fromkeys(filter(None, reasons)))
 
 
 def longest_first(side: Measurement) -> list[GpuActivity]:

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from opbench.reports.columns import gpu_problems
 from opbench.reports.report import Report
 from opbench.reports.wording import Words, figure, interval, labels, mean_verdict, ratio
 from opbench.results.comparison import Comparison, Row, gbs, gflops
@@ -184,11 +185,7 @@ def _mismatch(row: Row) -> tuple[str, str, str]:
 
 
 def _gpu_problem(row: Row) -> tuple[str, str, str] | None:
-    problems = [
-        f"{side.side}: {side.profiled.problem}"
-        for side in row.sides
-        if side.profiled and side.profiled.problem
-    ]
+    problems = gpu_problems(row)
     return ("no GPU time", "yellow", "; ".join(problems)) if problems else None
 
 
