@@ -31,6 +31,7 @@ def copy_name(direction: object) -> str:
     return f"[CUDA memcpy {_DIRECTIONS[index]}]"
 
 
+@functools.lru_cache(maxsize=4096)
 def api_name(name: str) -> str:
     """`cudaLaunchKernel_v7000` without the version of CUDA that brought it in."""
     return re.sub(r"_v\d{4,5}$", "", name)
