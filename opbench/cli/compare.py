@@ -8,9 +8,10 @@ import click
 from opbench.cli.console import say, stdout, warn
 from opbench.cli.report_options import with_report_options
 from opbench.errors import OpbenchError
+from opbench.reports.options import ReportOptions
 from opbench.reports.report import Report
 from opbench.reports.terminal import print_report
-from opbench.reports.writing import ReportOptions, render, write_report
+from opbench.reports.writing import render, write_report
 from opbench.results.across import compare_runs
 from opbench.results.folder import is_run, load_run
 from opbench.results.gates import breaches, parse_gates

@@ -7,15 +7,9 @@ import click
 
 from opbench.cli.report_options import with_report_options
 from opbench.errors import OpbenchError
+from opbench.reports.options import ReportOptions
 from opbench.reports.report import Report
-from opbench.reports.writing import (
-    DEFAULT_FORMATS,
-    FORMATS,
-    ReportOptions,
-    parse_formats,
-    render,
-    write_report,
-)
+from opbench.reports.writing import DEFAULT_FORMATS, FORMATS, parse_formats, render, write_report
 from opbench.results.changes import load_changes
 from opbench.results.comparison import compare_sides
 from opbench.results.folder import load_run
