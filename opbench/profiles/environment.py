@@ -40,5 +40,5 @@ def profiler_environment(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def looks_secret(name: str, value: str) -> bool:
-    """Also used by measure/machine.py, for the variables that a run records."""
+    """Whether a variable must stay out of anything that is stored."""
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
