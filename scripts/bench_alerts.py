@@ -73,7 +73,7 @@ RECORDED_CASES = [
 def record(count: int, path: Path) -> None:
     """Add `count` runs of the real runner to the noise file. Delete the file first to start afresh."""
     data = json.loads(path.read_text() if path.exists() else '{"format": 1, "started": [], "rows": {}}')
-    settings = make_settings(frameworks=",".join(SIDES), device="cpu", task="speed")
+    settings = make_settings(frameworks=",".join(SIDES), device="cpu", task="speed", full_budget=True)
     with tempfile.TemporaryDirectory() as scratch:
         configs = Path(scratch, "configs")
         configs.mkdir()

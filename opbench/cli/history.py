@@ -13,7 +13,7 @@ from opbench.jsonfile import strict_json
 from opbench.nightly.config import HistorySettings, load_job
 from opbench.nightly.history import History, open_history
 from opbench.nightly.message import describe
-from opbench.nightly.series import WALL, Setup
+from opbench.nightly.series import Setup
 from opbench.nightly.trends import StoredChange, StoredRun, Trend, stored_changes, stored_runs, trends
 from opbench.results.folder import is_run, load_info, load_run
 from opbench.units import MISSING, counted, duration, printable
@@ -133,7 +133,8 @@ def _title(setup: Setup) -> str:
     switches = {"TF32": setup.tf32, "autotuned": setup.autotune, "imported": setup.imported}
     parts = [setup.hardware, counted(setup.threads, "thread"), f"{setup.cache} cache"]
     parts += [name for name, on in switches.items() if on]
-    return ("Wall time" if setup.timer == WALL else f"GPU time by {setup.timer}") + f": {', '.join(parts)}"
+    title = f"{setup.timer.capitalize()} time" if setup.is_wall else f"GPU time by {setup.timer}"
+    return f"{title}: {', '.join(parts)}"
 
 
 def _line(times: Sequence[float | None]) -> str:

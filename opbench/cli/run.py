@@ -50,6 +50,7 @@ from opbench.results.records import Settings
 @click.option(
     "--budget", default=Settings.budget_s, metavar="S", help="Sampling time for a case in one direction."
 )
+@click.option("--full-budget", is_flag=True, help="Sample for all of the budget, as nightly jobs do.")
 @click.option(
     "--timeout", default=Settings.timeout_s, metavar="S", help="How long a worker may take to answer."
 )

@@ -60,7 +60,8 @@ def sample(
 ) -> dict[str, Samples]:
     """The samples of each side that did not fail. The first entrant is the subject."""
     samples = {label: Samples(calls, []) for label, calls in warm_up(entrants, settings).items()}
-    wanted = max((math.ceil((repeat or 0) / side.calls) for side in samples.values()), default=0)
+    wanted: float = max((math.ceil((repeat or 0) / side.calls) for side in samples.values()), default=0)
+    wanted = math.inf if settings.full_budget else wanted
     # On a CPU every round has buffers of its own, which makes rounds independent, as the interval assumes.
     # A card would cool down during so many copies.
     rounds_a_placement = ROUNDS_A_LOOK if settings.device == "gpu" else 1

@@ -28,6 +28,7 @@ class RunOptions:
     threads: int = 1
     seed: int = 0
     budget: float = 2.0
+    full_budget: bool = True
     timeout: float = 300.0
     max_input_mb: float | None = None
     profiler: str = "auto"

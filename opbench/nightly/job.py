@@ -66,6 +66,7 @@ def plan(job: Job, device: str) -> Plan:
         threads=run.threads,
         seed=run.seed,
         budget=run.budget,
+        full_budget=run.full_budget,
         timeout=run.timeout,
         max_input_mb=run.max_input_mb,
         profiler=run.profiler,

@@ -13,7 +13,7 @@ from opbench.nightly.config import AlertSettings
 from opbench.nightly.history import History
 from opbench.nightly.panel import Panel
 from opbench.nightly.past import Alert, Past
-from opbench.nightly.series import WALL, Point, Series, points_of
+from opbench.nightly.series import Point, Series, points_of
 from opbench.nightly.steps import FEWEST_MEASUREMENTS, Floats
 from opbench.results.changes import Change, ChangeKind, Changes, TrendPoint
 from opbench.results.records import Run
@@ -188,7 +188,7 @@ def _step(panel: Panel, name: str, series: Series, level: float, size: float, ti
         printable(name, 1000),
         series.direction,
         series.side,
-        Metric.WALL if panel.setup.timer == WALL else Metric.GPU,
+        Metric.WALL if panel.setup.is_wall else Metric.GPU,
         before_ns=math.exp(level),
         after_ns=math.exp(level + size),
         trend=tuple(
@@ -209,6 +209,6 @@ def _dated(change: Change, past: Past | Panel, began: int) -> Change:
 def _machine_note(panel: Panel) -> Iterator[str]:
     shift = float(panel.machine.shifts[-1])
     if abs(shift) >= _NOTABLE_SHIFT and len(panel.nights) > FEWEST_MEASUREMENTS:
-        times = "wall" if panel.setup.timer == WALL else "GPU"
+        times = "wall" if panel.setup.is_wall else "GPU"
         amount = f"{abs(math.expm1(shift)):.0%} {'longer' if shift > 0 else 'shorter'}"
         yield f"All round, {times} times on {panel.setup.hardware} were {amount} than usual."

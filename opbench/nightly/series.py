@@ -16,6 +16,12 @@ from opbench.results.statistics import paired_ratio
 from opbench.terms import Agreement, Direction, Origin, Status
 
 WALL = "wall"
+BEST_WALL = "best wall"
+"""Each side's fastest round, in a run that used its whole budget.
+
+A busy neighbour slows two frameworks by different amounts, so it moves even the median of paired ratios.
+It only ever adds time, and in a second or two some round escapes it.
+"""
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,11 @@ class Setup:
     autotune: bool
     imported: bool
     timer: str
-    """`wall`, or what gave the GPU time."""
+    """`WALL`, `BEST_WALL`, or what gave the GPU time."""
+
+    @property
+    def is_wall(self) -> bool:
+        return self.timer in (WALL, BEST_WALL)
 
     @cached_property
     def key(self) -> str:
@@ -113,18 +123,23 @@ def _points(info: RunInfo, result: CaseResult) -> Iterator[tuple[Series, Point]]
 
     subjects = {item.direction: item for item in result.measurements if item.side == settings.sides[0].label}
     checks = {(check.baseline, check.direction): check for check in result.accuracies}
+    wall = BEST_WALL if settings.full_budget else WALL
+
+    def samples(item: Measurement) -> Sequence[float]:
+        return sorted(item.samples_ns)[:1] if settings.full_budget else item.samples_ns
+
     for item in result.measurements:
         subject = subjects.get(item.direction)
         subject = None if subject is item else subject
         check = checks.get((item.side, item.direction))
         yield (
-            series(item, WALL),
+            series(item, wall),
             Point(
                 result.case,
-                _time(item.samples_ns),
+                _time(samples(item)),
                 item.status,
-                subject=series(subject, WALL) if subject else None,
-                ratio=_ratio(subject.samples_ns, item.samples_ns) if subject else None,
+                subject=series(subject, wall) if subject else None,
+                ratio=_ratio(samples(subject), samples(item)) if subject else None,
                 agreement=check.verdict if check else Agreement.UNCHECKED,
                 reason=item.reason if item.status.failed else check.reason if check else None,
             ),
@@ -140,7 +155,7 @@ def _points(info: RunInfo, result: CaseResult) -> Iterator[tuple[Series, Point]]
 
 def _hardware(machine: Machine, timer: str) -> str:
     # The wall time of a GPU op includes its launch, which is the CPU's work.
-    cpu = machine.details.get("CPU") if machine.device != "cpu" and timer == WALL else None
+    cpu = machine.details.get("CPU") if machine.device != "cpu" and timer in (WALL, BEST_WALL) else None
     return f"{machine.hardware} with {cpu}" if cpu else machine.hardware
 
 

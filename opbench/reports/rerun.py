@@ -26,7 +26,12 @@ def rerun_command(info: RunInfo, row: Row) -> str | None:
     ):
         if value != default:
             words += [flag, str(value)]
-    words += [flag for flag, on in (("--tf32", settings.tf32), ("--autotune", settings.autotune)) if on]
+    switches = {
+        "--tf32": settings.tf32,
+        "--autotune": settings.autotune,
+        "--full-budget": settings.full_budget,
+    }
+    words += [flag for flag, on in switches.items() if on]
     for plugin in settings.plugins:
         words += ["--plugin", plugin]
     return shlex.join(words)

@@ -41,6 +41,8 @@ class Settings:
     seed: int = 0
     budget_s: float = 2.0
     """Time for sampling one case in one direction, after the fewest rounds that give an interval."""
+    full_budget: bool = False
+    """Go on sampling when the verdict is settled."""
     timeout_s: float = 300.0
     max_input_mb: float | None = None
     profiler: str = "auto"

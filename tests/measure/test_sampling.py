@@ -65,5 +65,9 @@ def test_repeat_is_a_floor_on_calls():
     assert 50_000 <= slower.calls * len(slower.ns) < 55_000
 
 
+def test_the_full_budget_is_used_on_request():
+    assert len(play(1e6, 3e6, budget_s=4, full_budget=True)[0].ns) == 1000
+
+
 def test_cold_blocks_are_single_calls():
     assert play(1000, 1000, cache="cold")[0].calls == 1

@@ -26,6 +26,17 @@ def test_other_conditions_make_other_series(change):
     assert not keys(b.run(b.pair("relu/a", 1, 2))) & keys(b.run(b.pair("relu/a", 1, 2), **change))
 
 
+def test_a_run_that_used_its_whole_budget_gives_best_times_in_series_of_their_own():
+    sides = (
+        replace(b.side(label, 1), samples_ns=samples)
+        for label, samples in (("paddle", (30.0, 12.0, 28.0)), ("torch", (4.0, 5.0, 6.0)))
+    )
+    result = b.result("relu/a", *sides)
+    best = b.run(result, full_budget=True)
+    assert [(point.ns, point.ratio) for point in points_of(best).values()] == [(12, None), (4, 3)]
+    assert not keys(best) & keys(b.run(result))
+
+
 def test_imported_times_never_join_measured_ones():
     imported = b.result(
         "relu/a", b.side("paddle", 1, origin=Origin.IMPORTED), b.side("torch", status=Status.ERROR)
