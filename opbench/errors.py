@@ -28,3 +28,9 @@ def unknown(what: str, name: object, known: Iterable[str], scope: str = "") -> O
     if 0 < len(choices) <= 20:
         return OpbenchError(f"{message} Choose from: {', '.join(choices)}.")
     return OpbenchError(message)
+
+
+def check_format(found: int, newest: int) -> None:
+    """Refuse what a later release stored."""
+    if found > newest:
+        raise OpbenchError(f"its format is {found}, and this opbench reads up to {newest}. Upgrade opbench.")
