@@ -57,6 +57,14 @@ def epsilon(dtype: str) -> float:
     return 2.0**-7 if dtype == "bfloat16" else float(np.finfo(dtype).eps)
 
 
+def limits(dtype: str) -> tuple[float, float]:
+    """The least and the greatest finite value."""
+    if dtype == "bool":
+        return 0, 1
+    found = np.finfo(host_dtype(dtype)) if is_inexact(dtype) else np.iinfo(dtype)
+    return float(found.min), float(found.max)
+
+
 def to_host(values: Any, dtype: str) -> Array:
     """`values` rounded to `dtype`, in the array that stands for it on the host."""
     array = np.asarray(values, dtype=host_dtype(dtype))

@@ -27,13 +27,15 @@ def fail(name, torch, x):
         raise ValueError("the kernel objects")
     elif name == "nothing":
         return None
+    elif name == "in_place":
+        return x.abs_()
     elif name == "slow":
         time.sleep(0.002)
     return torch.abs(x)
 
 
 FAULTS = ("none", "segfault", "segfault_under_nsys", "hang", "memory", "exit", "killed", "raise", "nothing")
-op("fragile", ["x"], {"fault": choice(*FAULTS, "flood", "slow")}, paddle="abs", torch="abs")
+op("fragile", ["x"], {"fault": choice(*FAULTS, "flood", "slow", "in_place")}, paddle="abs", torch="abs")
 
 
 @variant("fragile", "faulty", "torch")

@@ -31,6 +31,8 @@ class Step:
     args: tuple[Any, ...]
     arm: Callable[[int], None] = lambda calls: None
     """Untimed: makes ready for this many calls, where a call uses up what it needs."""
+    most_calls: int | None = None
+    """In one block, where each call that is made ready holds memory."""
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,9 @@ class PaddleBackend(TapedBackend):
                 self.wait(graphs)
 
             arm(1)
-            return Step(lambda: self.grad(graphs.pop(), sources, incoming, allow_unused=True), (), arm)
+            return Step(
+                lambda: self.grad(graphs.pop(), sources, incoming, allow_unused=True), (), arm, most_calls=8
+            )
 
         return bind
 

@@ -43,7 +43,6 @@ class TapedBackend(Backend):
 
 def recorded(targets: list[Any]) -> list[Any]:
     for target in targets:
-        stopped = target.stop_gradient if hasattr(target, "stop_gradient") else not target.requires_grad
-        if stopped:
+        if getattr(target, "stop_gradient", not getattr(target, "requires_grad", False)):
             raise NoGradient("it records no gradient for this call")
     return targets

@@ -41,11 +41,8 @@ class TorchBackend(TapedBackend):
     def _set_gpu_policy(self) -> None:
         backends = self.module.backends
         backends.cudnn.benchmark = self.policy.autotune
-        if hasattr(backends.cudnn, "conv"):  # Mixing this interface with the older one can raise.
-            for switch in (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn):
-                switch.fp32_precision = "tf32" if self.policy.tf32 else "ieee"
-        else:
-            backends.cuda.matmul.allow_tf32 = backends.cudnn.allow_tf32 = self.policy.tf32
+        # Not `fp32_precision`: once that is set, the getters that Inductor reads raise.
+        backends.cuda.matmul.allow_tf32 = backends.cudnn.allow_tf32 = self.policy.tf32
         self.details |= {"cuda": str(self.module.version.cuda), "cudnn": str(backends.cudnn.version())}
 
     def tensor(self, array: Array, dtype: str, *, grad: bool = False, keep_strides: bool = False) -> Any:
@@ -98,6 +95,8 @@ class TorchBackend(TapedBackend):
         return int(self.module.cuda.max_memory_allocated())
 
     def reset_peak_memory(self) -> None:
+        # Workspaces that an earlier matmul left would swamp a small case.
+        getattr(self.module._C, "_cuda_clearCublasWorkspaces", lambda: None)()
         self.module.cuda.reset_peak_memory_stats()
 
     def release(self) -> None:

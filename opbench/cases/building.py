@@ -1,12 +1,13 @@
 """From what a config says to a checked case. Both config formats end here."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from opbench.cases.model import Case
 from opbench.cases.values import parse_attr
-from opbench.dtypes import INTEGERS, is_inexact
+from opbench.dtypes import INTEGERS, is_inexact, limits
 from opbench.errors import OpbenchError, located, unknown
 from opbench.ops.registry import find_op
 from opbench.ops.spec import Input, Op
@@ -97,7 +98,17 @@ def _complete(
     for spec in specs:
         if min(spec.shape, default=0) < 0:
             raise OpbenchError(f"{list(spec.shape)} has a negative size. Give a number or a named dimension.")
+        if spec.range:
+            _check_range(*spec.range, spec.dtype)
     return specs if item.many else specs[0]
+
+
+def _check_range(low: float, high: float, dtype: str) -> None:
+    least, most = limits(dtype)
+    if low < least or high > most:
+        raise OpbenchError(f"the range is [{low:g}, {high:g}], and {dtype} holds {least:g} to {most:g}.")
+    if not is_inexact(dtype) and math.ceil(low) > math.floor(high):
+        raise OpbenchError(f"the range [{low:g}, {high:g}] holds no whole number, and the dtype is {dtype}.")
 
 
 def _dtype_of(item: Input, dtype: str) -> str:

@@ -86,6 +86,13 @@ def _files(source: str | Path) -> Iterator[tuple[Path, str]]:
         return
     for folder, inner, names in os.walk(path):
         inner[:] = sorted(name for name in inner if not name.startswith("."))
+        if {"run.json", "results.jsonl"} <= set(names):
+            if folder == str(path):
+                raise OpbenchError(
+                    f"{source}: this is a run's folder. Use `opbench report`, or `--resume --out`."
+                )
+            inner.clear()
+            continue
         for name in sorted(names):
             if name.lower().endswith(".json") and not name.startswith("."):
                 yield Path(folder, name), str(Path(folder, name))
@@ -108,9 +115,8 @@ def _read(path: Path, options: CaseOptions, alone: bool) -> list[Case]:
 def _listed(path: Path, options: CaseOptions) -> Iterator[Case]:
     for entry in read_op_list(path, options.config_dir):
         if entry.config is None:
-            yield Case(
-                f"{entry.op}/{path.stem}", entry.op, "float32", problem="the op list gives it no config."
-            )
+            problem = f"the config of {entry.op}, {entry.config_name}, is not there."
+            yield Case(f"{entry.op}/{path.stem}", entry.op, "float32", problem=problem)
             continue
         position = options.config_id if entry.position is None else entry.position
         cases = read_paddle_config(

@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from opbench.cases.arrayfile import find_array
 from opbench.cases.building import UNSET, Given, build_case
 from opbench.cases.model import Case
 from opbench.cases.values import amount, literal, number, parse_shape, shown, whole
-from opbench.dtypes import is_inexact, parse_dtype
-from opbench.errors import OpbenchError, located, unknown
+from opbench.dtypes import host_dtype, parse_dtype
+from opbench.errors import OpbenchError, check_format, located, unknown
 from opbench.ops.registry import find_op
 from opbench.ops.spec import Op
 from opbench.tensors import TensorSpec
@@ -54,10 +56,7 @@ def _split(document: Any) -> tuple[dict[str, Any], list[Any]]:
     document = _object(document, "a config")
     with located('"format"'):
         version = whole(document.get("format", FORMAT))
-    if version > FORMAT:
-        raise OpbenchError(
-            f"its format is {version}, and this opbench reads up to {FORMAT}. Upgrade opbench."
-        )
+    check_format(version, FORMAT)
     if "cases" not in document:
         _check_keys(document, {*FILE_KEYS, *CASE_KEYS})
         return document, [{key: value for key, value in document.items() if key in CASE_KEYS}]
@@ -88,18 +87,23 @@ def _expand(header: dict[str, Any], case: dict[str, Any], default_name: str, pat
         point = dict(zip(sweep, values, strict=True))
         names = _Names(dims | point)
         given = {key: _substitute(value, names) for key, value in attrs.items()}
-        given |= {key: value for key, value in point.items() if key in op.attrs and key != "dtype"}
         dtype = point.get("dtype", case.get("dtype", header.get("dtype")))
         if "dtype" in given and "dtype" not in op.attrs and not op.inputs:
             dtype = point.get("dtype", given["dtype"])
             del given["dtype"]
-        specs = {name: _input(op, name, value, names, path) for name, value in inputs.items()}
+        dtype = None if dtype is None else parse_dtype(dtype)
+        specs = {name: _input(op, name, value, names, path, dtype) for name, value in inputs.items()}
+        for key in point.keys() & op.attrs.keys() - {"dtype"}:
+            if key in names.used and attrs.get(key) != key:
+                raise OpbenchError(
+                    f'the sweep\'s "{key}" is used as a size, but is also an attribute of {op.name}. '
+                    f'Rename the size or, to set both, put "{key}": "{key}" in "attrs".'
+                )
+            given[key] = point[key]
         for key in point.keys() - names.used - op.attrs.keys() - {"dtype"}:
             raise OpbenchError(f"the sweep has an {unknown('name', key, {*names.used, *op.attrs, 'dtype'})}")
-        label = str(case.get("name", default_name)) + _suffix(point)
-        yield replace(
-            build_case(op, label, specs, given, None if dtype is None else parse_dtype(dtype)), **extras
-        )
+        label = str(default_name if case.get("name") in (None, "") else case["name"]) + _suffix(point)
+        yield replace(build_case(op, label, specs, given, dtype), **extras)
 
 
 class _Names(dict[str, Any]):
@@ -141,20 +145,22 @@ def _substitute(value: Any, names: _Names) -> Any:
     return names[value] if isinstance(value, str) and value in names else value
 
 
-def _input(op: Op, name: str, value: Any, names: _Names, path: Path) -> Given:
+def _input(op: Op, name: str, value: Any, names: _Names, path: Path, dtype: str | None) -> Given:
     item = next((item for item in op.inputs if item.name == name), None)
     if value is None or item is None:  # build_case explains an unknown name.
         return None
+    dtype = None if item.dtype else dtype
     with located(f'input "{name}"'):
         if isinstance(value, list) and (item.many or any(isinstance(part, list | dict) for part in value)):
             if any(isinstance(part, int | float) for part in value):
                 raise OpbenchError(f"{shown(value)} is not a list of tensors, such as [[2, 3], [2, 3]].")
-            return tuple(_tensor(part, names, path) for part in value)
-        return _tensor(value, names, path)
+            return tuple(_tensor(part, names, path, dtype) for part in value)
+        return _tensor(value, names, path, dtype)
 
 
-def _tensor(value: Any, names: _Names, path: Path) -> TensorSpec:
-    fields = value if isinstance(value, dict) else {"shape": value}
+def _tensor(value: Any, names: _Names, path: Path, case_dtype: str | None) -> TensorSpec:
+    is_file = isinstance(value, str) and value.lower().endswith((".npy", ".npz"))
+    fields = value if isinstance(value, dict) else {"file" if is_file else "shape": value}
     _check_keys(fields, INPUT_KEYS)
     dtype = UNSET if fields.get("dtype") is None else parse_dtype(_substitute(fields["dtype"], names))
     shape = parse_shape(fields["shape"], names) if "shape" in fields else None
@@ -170,9 +176,10 @@ def _tensor(value: Any, names: _Names, path: Path) -> TensorSpec:
     found = find_array((path.parent / Path(str(fields["file"])).expanduser()).resolve(), key)
     if shape not in (None, found.shape):
         raise OpbenchError(f'"shape" is {list(shape)}, but {found.path} holds {list(found.shape)}.')
-    if dtype and is_inexact(found.dtype) and not is_inexact(dtype):
-        raise OpbenchError(f"{found.path} holds {found.dtype}, which {dtype} would cut to whole numbers.")
-    return TensorSpec(found.shape, dtype or found.dtype, file=found.path, key=key, digest=found.digest)
+    dtype = dtype or case_dtype or found.dtype
+    if not np.can_cast(found.dtype, host_dtype(dtype), "same_kind"):
+        raise OpbenchError(f"{found.path} holds {found.dtype}, and {dtype} would lose part of each value.")
+    return TensorSpec(found.shape, dtype, file=found.path, key=key, digest=found.digest)
 
 
 def _range(value: Any) -> tuple[float, float] | None:

@@ -80,6 +80,8 @@ def parse_shape(value: Any, names: Mapping[str, Any]) -> tuple[int, ...]:
     if isinstance(value, str) and value in names:
         value = names[value]
     if isinstance(value, str):
+        if not value.strip() or re.search(r"\d,0\d", value):
+            raise OpbenchError(f"the shape {shown(value)} is unclear. Write a list, such as [1024] or [].")
         text = re.sub(r"(?<=\d)\s*[xX]\s*(?=\d)|\s[xX]\s|[×，]", ",", value.strip())
         value = literal(text if text.startswith(("[", "(")) else f"[{text}]")
     if not isinstance(value, list):

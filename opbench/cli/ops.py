@@ -6,11 +6,10 @@ import click
 from rich.table import Table
 
 from opbench.cli.console import stdout
-from opbench.errors import unknown
 from opbench.jsonfile import strict_json
 from opbench.ops.calls import Lacking
 from opbench.ops.plugins import find_plugins, load_plugins
-from opbench.ops.registry import catalogue
+from opbench.ops.registry import catalogue, find_op
 from opbench.ops.spec import FRAMEWORKS, Op
 
 
@@ -26,7 +25,7 @@ def command(words: tuple[str, ...], plugins: tuple[str, ...], as_json: bool) -> 
     ops = sorted(catalogue().values(), key=lambda op: (op.family, op.name))
     ops = [op for op in ops if not words or any(word in op.name or word == op.family for word in words)]
     if not ops:
-        raise unknown("op", words[0], catalogue())
+        ops = [find_op(words[0])]  # This raises, with a suggestion.
     if as_json:
         click.echo(strict_json([_describe(op) for op in ops], indent=1))
         return

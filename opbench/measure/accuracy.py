@@ -75,13 +75,22 @@ def check_values(
         return TensorCheck(name, Agreement.UNCHECKED, reason="it is empty")
     inexact = [item for item in (ours.dtype, theirs.dtype) if is_inexact(item)]
     if not inexact:
-        return _exactly(name, a, b)
+        return _with_dtypes(_exactly(name, a, b), ours, theirs)
     # A result narrower than the other side's earns no wider limit, and a wider one than the case no tighter.
     judged = min(inexact, key=epsilon)
     judged = max([judged, dtype], key=epsilon) if is_inexact(dtype) else judged
     if tf32 and epsilon(judged) == epsilon("float32"):
         judged = "float16"  # TF32 keeps as many bits.
-    return _within_rounding(name, a, b, judged, atol)
+    return _with_dtypes(_within_rounding(name, a, b, judged, atol), ours, theirs)
+
+
+def _with_dtypes(check: TensorCheck, ours: Value, theirs: Value) -> TensorCheck:
+    """Frameworks often choose different dtypes for an index or a mask, so that is noted and not failed."""
+    if ours.dtype == theirs.dtype:
+        return check
+    return replace(
+        check, reason="; ".join(filter(None, [check.reason, f"{ours.dtype} against {theirs.dtype}"]))
+    )
 
 
 def _checks(terms: Terms, ours: Started, theirs: Started) -> Iterator[TensorCheck]:

@@ -20,8 +20,6 @@ from opbench.measure.trial import Trial, all_sides
 from opbench.results.records import CaseResult, Machine, Settings
 from opbench.terms import Status, Task
 
-CASES_A_SESSION = 32
-"""How many share one session of a profiler, whose start and export cost seconds."""
 MOST_GROWTH_BYTES = 2**30
 """Frameworks keep caches that cannot be emptied. A worker that has grown by this much is started anew."""
 _CORES_A_CARD = 4
@@ -74,7 +72,7 @@ class Bench:
             if self._profiling and any(item.samples_ns for item in result.measurements):
                 waiting.append(result := replace(result, complete=False))
             yield result
-            if len(waiting) >= CASES_A_SESSION:
+            if self._profiling and len(waiting) >= self._profiling.cases_a_session:
                 yield from self._profile(waiting)
         yield from self._profile(waiting)
 
@@ -96,6 +94,8 @@ class Bench:
         except Exception as error:  # A plugin's domain, or a file that has gone, costs this case alone.
             return failed_case(case, self._settings, self._host, self._device, _drawing_failure(error))
         trial.run(after_timing=watch_card)
+        # After a first case, since that is when the framework's libraries have been loaded.
+        self._fresh_bytes = self._fresh_bytes or [worker.memory_bytes() for worker in self.workers]
         logs = {
             worker.side.label: worker.log.path.relative_to(self._folder).as_posix() for worker in self.workers
         }
@@ -120,9 +120,9 @@ class Bench:
         for worker in self.workers:
             if not worker.running:
                 worker.spawn()
+                self._fresh_bytes = []
         for worker in self.workers:
             worker.ready()
-        self._fresh_bytes = self._fresh_bytes or [worker.memory_bytes() for worker in self.workers]
 
     def _profile(self, waiting: list[CaseResult]) -> Iterator[CaseResult]:
         if self._profiling and waiting:

@@ -45,7 +45,7 @@ class Card:
         """What may be spoiling times at this moment."""
         handle = self._handle()
         return disturbances(
-            _optional(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle) or 0,
+            _clock_reasons(handle) or 0,
             _optional(pynvml.nvmlDeviceGetClockInfo, handle, pynvml.NVML_CLOCK_SM),
             # Counted, since in a container NVML gives the host's process ids.
             len(_optional(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()) - own_processes,
@@ -108,6 +108,13 @@ def pick_visible(cards: list[Card], wanted: str) -> list[Card]:
 def _card(index: int, handle: Any) -> Card:
     capability = _optional(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
     return Card(index, pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle), capability)
+
+
+def _clock_reasons(handle: Any) -> Any:
+    """Drivers and bindings have the query under its newer name, its older one, or both."""
+    names = ("nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons")
+    found = (_optional(getattr(pynvml, name), handle) for name in names if hasattr(pynvml, name))
+    return next((reasons for reasons in found if reasons is not None), None)
 
 
 def _optional(query: Callable[..., Any], *args: Any) -> Any:

@@ -14,9 +14,10 @@ from typing import Any
 from opbench import __version__
 from opbench.cases.model import Case
 from opbench.errors import OpbenchError
-from opbench.measure.bench import CASES_A_SESSION, Bench, failed_case
+from opbench.measure.bench import Bench, failed_case
 from opbench.measure.local import Progress
 from opbench.measure.messages import Failure
+from opbench.measure.profiled_pass import CASES_A_SESSION
 from opbench.ops.plugins import find_plugins, load_plugins
 from opbench.results.records import CaseResult, Machine, Settings
 from opbench.terms import Status

@@ -13,6 +13,7 @@ from opbench.cases.arrayfile import ArrayFile
 from opbench.cases.inputs import Source, context_of, incoming_gradient, values_of
 from opbench.cases.model import Case
 from opbench.dtypes import COMPLEX, FLOATS, Array, is_inexact, itemsize
+from opbench.errors import OpbenchError
 from opbench.measure import direct_storage
 from opbench.measure.call_text import call_text
 from opbench.measure.heap import Stirrer
@@ -55,6 +56,7 @@ class LoadedCase:
         self._backend, self._seed, self._precision = backend, seed, precision
         self._compiled = side.mode != "eager"
         self._op, self._context = find_op(case.op), context_of(case)
+        self._from_plugin = bool(side.variant) or self._op.family == "plugin"
         values = values_of(case, sources)
         spelling = self._op.spelling(side.framework, side.variant)
         self._call = build(spelling, backend.module, BuildContext(self._context, backend, values))
@@ -91,10 +93,12 @@ class LoadedCase:
         forward, backward = (None, result) if direction is Direction.BACKWARD else (result, None)
         if direction is Direction.FORWARD_BACKWARD:
             forward, backward = result
-        outputs = [] if forward is None else self._read_outputs(forward)
+        outputs = [] if direction is Direction.BACKWARD else self._read_outputs(forward)
         gradients = [] if derivative is None else self._read_gradients(backward, derivative)
         kind = self._call.kind
         shared = self._moves_nothing(forward, args) and self._moves_nothing(backward, incoming)
+        if (shared or self._from_plugin) and not self._call.in_place:
+            self._check_unchanged(args)
         if shared and not self._call.in_place:
             kind = CallKind.VIEW
         compile_ns = None
@@ -208,6 +212,13 @@ class LoadedCase:
                 array = leaf.layout.from_side(self._backend.convention(array))
             values.append(Value(f"gradient of {leaf.name}", array, dtype))
         return values
+
+    def _check_unchanged(self, args: tuple[Any, ...]) -> None:
+        # Inputs without a gradient may be state, as running statistics are.
+        for leaf, tensor in zip(self._leaves, flatten(args), strict=False):
+            checked = leaf.grad and not leaf.layout.dtype
+            if checked and not np.array_equal(self._backend.read(tensor)[0], leaf.array, equal_nan=True):
+                raise OpbenchError(f"the call changed its input {leaf.name}, so later calls would differ")
 
     def _moves_nothing(self, result: Any, given: Sequence[Any]) -> bool:
         sources = list(flatten(given))

@@ -23,10 +23,14 @@ from opbench.measure.process import Launch, Worker
 from opbench.measure.sampling import warm_up
 from opbench.measure.timers import Timer
 from opbench.measure.trial import with_failure
-from opbench.profiles.collectors import Collector, RangeWork, profiler_environment
+from opbench.profiles.collectors import Collector
+from opbench.profiles.environment import profiler_environment
+from opbench.profiles.model import RangeWork
 from opbench.results.records import CaseResult, GpuActivity, Measurement, ProfiledPass, Settings
 from opbench.terms import CallKind, Direction, Status
 
+CASES_A_SESSION = 32
+"""How many share one session of a profiler, whose start and export cost seconds."""
 ROUNDS = 15
 MOST_CALLS = 50
 """In one range. More would only make the trace larger."""
@@ -52,6 +56,8 @@ class Profiling:
         self._timer, self._settings, self._launches = timer, settings, launches
         self._folder, self._log_suffix = folder, log_suffix
         self._workers: list[Worker] = []
+        # CUPTI's records, those of the warm-up too, are objects in the worker's memory.
+        self.cases_a_session = 4 if timer.name == "cupti" else CASES_A_SESSION
 
     def close(self) -> None:
         for worker in self._workers:
@@ -62,9 +68,19 @@ class Profiling:
         collector = self._timer.collector
         if collector is None:
             return [self._joined(result, self._run(result, workers), {}) for result in results]
+        if self._settings.device == "gpu":  # TensorFlow and JAX give a card's memory back only by ending.
+            for worker in workers:
+                worker.kill()
         done: dict[str, CaseResult] = {}
         while waiting := [result for result in results if result.case.name not in done]:
             with self._session(collector) as stems:
+                try:
+                    for worker in self._workers:
+                        worker.ready()
+                except OpbenchError as error:
+                    raise OpbenchError(
+                        f"under {collector.name}, {error}. Choose another --profiler."
+                    ) from None
                 ran = {}
                 for result in waiting:
                     ran[result.case.name] = blocks = self._run(result, self._workers)
@@ -177,7 +193,8 @@ class Profiling:
             seen = summarise(timer, [work[name] for name in blocks.ranges], blocks.calls, on_gpu)
         if seen.problem and seen.problem != _IDLE and blocks.ranges:
             return replace(found, profiled=seen, status=Status.ERROR, reason=f"no GPU time: {seen.problem}")
-        return replace(found, profiled=seen)
+        # A call that gives a GPU no work is a view, though not every framework shows its memory there.
+        return replace(found, profiled=seen, kind=CallKind.VIEW if seen.problem == _IDLE else found.kind)
 
 
 _IDLE = "it gave the GPU no work"

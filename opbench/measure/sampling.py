@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -40,14 +41,14 @@ class Samples:
 def warm_up(entrants: Sequence[Entrant], settings: Settings) -> dict[str, int]:
     """Warm each side up, and say how many calls make one of its blocks."""
     pace = GPU_PACE if settings.device == "gpu" else CPU_PACE
-    call_ns = {entrant.label: ns for entrant in entrants if (ns := entrant.ask("warm_up", pace.warm_up_ns))}
+    found = {entrant.label: got for entrant in entrants if (got := entrant.ask("warm_up", pace.warm_up_ns))}
     if settings.cache == "cold":  # Only a block's first call would find the caches empty.
-        return dict.fromkeys(call_ns, 1)
+        return dict.fromkeys(found, 1)
     # Sides of like speed share one count, so that what a block costs beyond its calls is the same for each.
-    fastest = min(call_ns.values(), default=0)
+    fastest = min((ns for ns, _ in found.values()), default=0)
     return {
-        label: math.ceil(pace.block_ns / (fastest if ns < 2 * fastest else ns))
-        for label, ns in call_ns.items()
+        label: min(math.ceil(pace.block_ns / (fastest if ns < 2 * fastest else ns)), most or sys.maxsize)
+        for label, (ns, most) in found.items()
     }
 
 

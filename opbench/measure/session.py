@@ -52,8 +52,9 @@ class Session:
         self._watch.reset()
         return self._case.start(direction, with_values)
 
-    def warm_up(self, ns: float) -> float:
-        return self._watch.warm_up(self._case.step, ns)
+    def warm_up(self, ns: float) -> tuple[float, int | None]:
+        """The best time per call, and the most calls that a block may hold."""
+        return self._watch.warm_up(self._case.step, ns), self._case.step.most_calls
 
     def sample(self, calls: int, renew: bool) -> float:
         if renew:
@@ -68,7 +69,7 @@ class Session:
         return None
 
     def usage(self) -> Usage:
-        return self._watch.usage()
+        return self._watch.usage(self._case.step)
 
     def unload(self) -> None:
         vars(self).pop("_case", None)

@@ -2,6 +2,7 @@
 
 import gc
 import resource
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from itertools import repeat
@@ -59,7 +60,7 @@ class Stopwatch:
             took = block_ns(self._backend, step, calls)
             spent += took
             best = min(best, took / calls)
-            calls = max(1, min(calls * 4, int(ns / 4 / best)))
+            calls = max(1, min(calls * 4, int(ns / 4 / best), step.most_calls or sys.maxsize))
         self._call_ns = best
         return best
 
@@ -91,9 +92,11 @@ class Stopwatch:
         self._backend.wait(None)
         return float(first.elapsed_time(last)) * 1e6 / calls
 
-    def usage(self) -> Usage:
+    def usage(self, step: Step) -> Usage:
         wall, user, system, waiting = self._totals
-        peak = self._backend.peak_memory() if self._backend.policy.gpu and not self._cold else None
+        # A flush buffer, or what several calls have been made ready with, would count.
+        known = self._backend.policy.gpu and not self._cold and not step.most_calls
+        peak = self._backend.peak_memory() if known else None
         return Usage(wall, user, system, waiting if _SCHEDULER.exists() else None, peak)
 
     def _set_caches(self, step: Step, calls: int) -> None:

@@ -6,6 +6,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import SourceFileLoader
@@ -42,9 +43,10 @@ def load_plugins(plugins: Iterable[Plugin]) -> None:
     for plugin in plugins:
         package = plugin.module.partition(".")[0]
         try:
-            if package not in sys.modules:
-                _run(package, plugin.origin)
-            importlib.import_module(plugin.module)
+            with redirect_stdout(sys.stderr):  # Stdout is for data.
+                if package not in sys.modules:
+                    _run(package, plugin.origin)
+                importlib.import_module(plugin.module)
         except Exception as error:  # It is the user's code, so it can raise anything.
             sys.modules.pop(package, None)
             raise OpbenchError(_explain(plugin, error)) from None

@@ -1,5 +1,6 @@
 """Adding ops to the catalogue, and finding them."""
 
+import difflib
 import importlib
 import pkgutil
 import sys
@@ -27,10 +28,11 @@ def op(name: str, inputs: Sequence[str | Input], attrs: Mapping[str, Any] | None
     spellings = {framework: fields.pop(framework) for framework in FRAMEWORKS if framework in fields}
     for key in fields.keys() - Op.__dataclass_fields__.keys():
         raise unknown("argument", key, [*FRAMEWORKS, *Op.__dataclass_fields__], f'op "{name}"')
+    listed = [inputs] if isinstance(inputs, str) else inputs
     fields.setdefault("family", _calling_family())
     _OPS[name] = Op(
         name,
-        tuple(Input(item) if isinstance(item, str) else item for item in inputs),
+        tuple(Input(item) if isinstance(item, str) else item for item in listed),
         {key: value if isinstance(value, Attr) else Attr(value) for key, value in (attrs or {}).items()},
         spellings,
         **fields,
@@ -57,8 +59,23 @@ def catalogue() -> Mapping[str, Op]:
 
 def find_op(name: str) -> Op:
     if name not in catalogue():
-        raise unknown("op", name, catalogue())
+        raise _unknown_op(name)
     return _OPS[name]
+
+
+def _unknown_op(name: str) -> OpbenchError:
+    """A near spelling is the likeliest; after that, ops that share a word, as in reduce_mean or attention."""
+    bare = name.rpartition(".")[2].lower()
+    word = bare.rpartition("_")[2]
+    related = [bare] if bare in _OPS else difflib.get_close_matches(bare, _OPS, n=1, cutoff=0.87)
+    related = related or (
+        [word] if word in _OPS else [op for op in _OPS if len(word) > 2 and word[:6] in op][:6]
+    )
+    if not related:
+        return OpbenchError(f"{unknown('op', name, _OPS)} `opbench ops` lists them.")
+    return OpbenchError(
+        f'unknown op "{name[:80]}". Did you mean ' + " or ".join(f'"{op}"' for op in related) + "?"
+    )
 
 
 @cache

@@ -44,6 +44,14 @@ def test_identity_follows_the_values_and_not_the_path(config, tmp_path, monkeypa
     assert a.id == b.id != c.id
 
 
+def test_a_cases_dtype_converts_a_file_where_nothing_is_cut_off(config, tmp_path):
+    np.save(tmp_path / "x.npy", VALUES)
+    (case,) = load_cases([config({"op": "abs", "inputs": {"x": "x.npy"}, "dtype": "float16"})])
+    assert values_of(case, draw_inputs(case, 0))["x"].dtype == np.float16
+    with pytest.raises(OpbenchError, match="int32 would lose part"):
+        load_cases([config({"op": "abs", "inputs": {"x": "x.npy"}, "dtype": "int32"})])
+
+
 def test_refusals(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}]), allow_pickle=True)
     np.save(tmp_path / "text.npy", np.array(["a"]))

@@ -42,6 +42,15 @@ def test_a_misspelt_suite_or_filter_gets_a_suggestion():
         load_cases(["smoke"], CaseOptions(filters=["sofmax"]))
 
 
+def test_run_folders_are_not_configs(config, tmp_path):
+    config(ABS)
+    for name in ("run.json", "results.jsonl", "report.json"):
+        config("{}", f"reports/one/{name}")
+    assert names([tmp_path]) == ["abs/a"]
+    with pytest.raises(OpbenchError, match="this is a run's folder"):
+        load_cases([tmp_path / "reports" / "one"])
+
+
 def test_no_cases_is_an_error(config):
     with pytest.raises(OpbenchError, match="no case is there"):
         load_cases([config({"cases": []})])

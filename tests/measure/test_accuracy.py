@@ -57,7 +57,8 @@ def test_atol_widens_the_limit_and_says_so():
 def test_a_narrowed_result_earns_no_wider_limit():
     exact = np.array([1 / 3])
     narrowed = Value("output", exact.astype("float32"), "float32")
-    assert check_values(narrowed, Value("output", exact, "float64"), "float64").verdict is MISMATCH
+    found = check_values(narrowed, Value("output", exact, "float64"), "float64")
+    assert found.verdict is MISMATCH and found.reason.endswith("float32 against float64")
 
 
 def test_tf32_has_the_limit_of_its_ten_bits():

@@ -17,20 +17,33 @@ from tests.running import FAULTS, fragile
 
 
 def test_each_fault_costs_its_own_case(config, tmp_path):
-    faults = ("segfault", "none", "hang", "memory", "exit", "killed", "raise", "nothing", "flood")
+    faults = ("segfault", "none", "hang", "memory", "exit", "killed", "raise", "nothing", "flood", "in_place")
     before = set(psutil.Process().children(recursive=True))
     options = {"plugins": FAULTS, "timeout": 6, "budget": 0.05, "device": "cpu", "direction": "forward"}
     found = opbench.run(
         config(fragile(*faults)), frameworks="torch,torch:faulty", out=tmp_path / "run", **options
     )
     rows = dict(zip(faults, found.rows, strict=True))
-    statuses = ["crashed", "ok", "timeout", "out_of_memory", "crashed", "crashed", "error", "error", "ok"]
+    statuses = [
+        "crashed",
+        "ok",
+        "timeout",
+        "out_of_memory",
+        "crashed",
+        "crashed",
+        "error",
+        "error",
+        "ok",
+        "error",
+    ]
     assert [row.status for row in rows.values()] == statuses
     assert all(row.subject.samples_ns for row in rows.values())
     assert "signal 11" in rows["segfault"].reason
     assert "about to read address zero" in rows["segfault"].baseline.log
     assert "entering the endless kernel" in rows["hang"].baseline.log
     assert "faults.py" in rows["hang"].baseline.log
+    assert "returned nothing" in rows["nothing"].reason
+    assert "changed its input x" in rows["in_place"].reason
     assert "status 3" in rows["exit"].reason
     assert "ValueError: the kernel objects" in rows["raise"].reason
     log = tmp_path / "run" / rows["raise"].baseline.log_file

@@ -22,7 +22,7 @@ class Simulated:
 
     def ask(self, method, *args):
         if method == "warm_up":
-            return self.ns
+            return self.ns, None
         self.turns.append((self.label, args[0] * self.ns / 1e9))
         return self.ns * self.rng.lognormvariate(0, self.noise)
 

@@ -1,7 +1,6 @@
 """The Paddle suite's op lists, such as `api_info_v2.txt`: lines of `op[:case],script,config,has_backward`."""
 
 import csv
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,13 +15,15 @@ class Listed:
     op: str
     position: int | None
     config: Path | None
-    """None for the few entries that take no config."""
+    """None if it is not there: the suite's own list names some that it no longer has."""
+    config_name: str
     backward: bool
 
 
-def read_op_list(path: Path, config_dir: Path | None) -> Iterator[Listed]:
+def read_op_list(path: Path, config_dir: Path | None) -> list[Listed]:
     """Each entry, with its config from `config_dir`, or else from beside the list or `configs/` there."""
     folders = [config_dir] if config_dir else [path.parent, path.parent / "configs"]
+    entries = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if not line.strip(" \t,;") or line.lstrip().startswith("#"):
             continue
@@ -31,9 +32,12 @@ def read_op_list(path: Path, config_dir: Path | None) -> Iterator[Listed]:
             name, _, position = op.partition(":")
             if (flag := literal(backward)) not in (True, False):
                 raise OpbenchError(f"the last field is True or False, not {shown(backward)}.")
-            file = None if literal(config) in (None, "") else _find(config, folders)
-            listed = Listed(place, name, whole(position) if position else None, file, bool(flag))
-        yield listed
+            index = whole(position) if position else None
+            entries.append(Listed(place, name, index, _find(config, folders), config, bool(flag)))
+    if entries and not any(entry.config for entry in entries):
+        searched, first = " or ".join(map(str, folders)), entries[0].config_name
+        raise OpbenchError(f"{path}: there is no {first} in {searched}. Name the folder with --config-dir.")
+    return entries
 
 
 def _fields(line: str) -> list[str]:
@@ -49,9 +53,5 @@ def _fields(line: str) -> list[str]:
     return fields[:4]
 
 
-def _find(config: str, folders: list[Path]) -> Path:
-    for folder in folders:
-        if (folder / config).is_file():
-            return folder / config
-    searched = " or ".join(map(str, folders))
-    raise OpbenchError(f"there is no {config} in {searched}. Name the folder with --config-dir.")
+def _find(config: str, folders: list[Path]) -> Path | None:
+    return next((folder / config for folder in folders if (folder / config).is_file()), None)

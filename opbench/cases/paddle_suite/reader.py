@@ -50,7 +50,7 @@ def read_paddle_config(
                 name: _parameter(name, value, unknown_dim) for name, value in entry["param_info"].items()
             }
             atol, repeat = amount(entry.get("atol"), '"atol"'), amount(entry.get("repeat"), '"repeat"')
-        named = str(entry.get("op", path.stem))
+        named = str(entry.get("op", path.stem)).strip()
         for op in ops or GROUPS.get(named, [named]):
             case = _translate(op, f"{path.stem}_{index}", params)
             cases.append(replace(case, atol=atol, repeat=int(repeat or 0) or None, model=model))

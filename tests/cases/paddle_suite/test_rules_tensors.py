@@ -93,7 +93,7 @@ def test_older_parameters_keep_their_meaning(op, params, current, attrs):
             "weight",
             TensorSpec((48, 5), "float32"),
         ),
-        ("psroi_pool", {"x": IMAGE, "output_size": 2}, "boxes", TensorSpec((3, 4), "float32")),
+        ("psroi_pool", {"x": tensor(2, 8, 6, 8), "output_size": 2}, "boxes", TensorSpec((3, 4), "float32")),
         (
             "put_along_axis",
             {"arr": X, "indices": tensor(1, 1, dtype="int"), "values": 7, "axis": 0},
