@@ -47,6 +47,10 @@ class Row:
         return self.device.partition(":")[0]
 
     @property
+    def mismatched(self) -> bool:
+        return self.accuracy.verdict is Agreement.MISMATCH
+
+    @property
     def sides(self) -> tuple[Measurement, ...]:
         return (self.subject,) if self.baseline is None else (self.subject, self.baseline)
 
