@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opbench.errors import OpbenchError, located, unknown
+from opbench.cases.loading import UNKNOWN_DIM
+from opbench.errors import OpbenchError, check_format, located, unknown
 from opbench.nightly.mailer import MailSettings
 from opbench.nightly.tomlfile import read_toml, to_record
 from opbench.results.gates import DEFAULT_GATES, GATES
+from opbench.results.records import Settings
 
 FORMAT = 1
 REGRESSION_GATE = "regression"
@@ -24,12 +26,12 @@ class RunOptions:
     task: str = "both"
     dtype: tuple[str, ...] = ()
     filter: tuple[str, ...] = ()
-    unknown_dim: int = 16
+    unknown_dim: int = UNKNOWN_DIM
     threads: int = 1
     seed: int = 0
-    budget: float = 2.0
+    budget: float = Settings.budget_s
     full_budget: bool = True
-    timeout: float = 300.0
+    timeout: float = Settings.timeout_s
     max_input_mb: float | None = None
     profiler: str = "auto"
     keep_profiles: bool = False
@@ -123,10 +125,8 @@ def load_job(path: Path) -> Job:
     """A job whose own paths are made absolute, starting from the file's folder."""
     table = read_toml(path)
     with located(path):
-        if isinstance(version := table.get("format"), int) and version > FORMAT:
-            raise OpbenchError(
-                f"its format is {version}, and this opbench reads up to {FORMAT}. Upgrade opbench."
-            )
+        if isinstance(version := table.get("format"), int):
+            check_format(version, FORMAT)
         for name in ("email", "history"):
             if isinstance(section := table.get(name), dict) and "password" in section:
                 raise OpbenchError(

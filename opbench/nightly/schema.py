@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from opbench.errors import OpbenchError, unknown
+from opbench.errors import OpbenchError, check_format, located, unknown
 from opbench.nightly.config import HistorySettings
 from opbench.nightly.mailer import read_password
 from opbench.units import printable
@@ -143,10 +143,9 @@ def _prepare(engine: sa.Engine, create: bool, place: object) -> None:
             if not tries_left:
                 raise
         found = _format(engine)
-    if found is not None and found > FORMAT:
-        raise OpbenchError(
-            f"{place}: its format is {found}, and this opbench reads up to {FORMAT}. Upgrade opbench."
-        )
+    if found is not None:
+        with located(place):
+            check_format(found, FORMAT)
 
 
 def _format(engine: sa.Engine) -> int | None:

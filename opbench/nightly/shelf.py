@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from opbench.errors import OpbenchError
+from opbench.errors import check_format, located
 from opbench.files import write_text, writing
 
 FORMAT = 1
@@ -86,8 +86,6 @@ def _read(path: Path) -> _Mark | None:
         mark = msgspec.json.decode(path.read_bytes(), type=_Mark)
     except (OSError, msgspec.DecodeError):
         return None
-    if mark.format > FORMAT:
-        raise OpbenchError(
-            f"{path}: its format is {mark.format}, and this opbench reads up to {FORMAT}. Upgrade opbench."
-        )
+    with located(path):
+        check_format(mark.format, FORMAT)
     return mark if mark.opened.tzinfo else None

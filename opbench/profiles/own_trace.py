@@ -10,7 +10,7 @@ from typing import Any
 
 import ijson
 
-from opbench.errors import OpbenchError
+from opbench.errors import OpbenchError, check_format
 from opbench.profiles.chrome import nanoseconds
 from opbench.profiles.model import Event, Kind, Profile, summarise
 from opbench.profiles.names import CATEGORIES
@@ -56,10 +56,7 @@ def read(path: Path, start: str) -> Profile | None:
     version, recorded, warnings = (about.get(key) for key in ("format", "recorded", "warnings"))
     if not (isinstance(version, int) and isinstance(recorded, list) and isinstance(warnings, list)):
         raise OpbenchError("the timeline's otherData is damaged.")
-    if version > FORMAT:
-        raise OpbenchError(
-            f"its format is {version}, and this opbench reads up to {FORMAT}. Upgrade opbench."
-        )
+    check_format(version, FORMAT)
     kinds = frozenset(kind for kind in Kind if kind.value in recorded)
     rows = summarise(_events(path))
     return Profile("opbench timeline", rows, kinds, 1, tuple(map(str, warnings)), lambda: _events(path))

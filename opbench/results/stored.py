@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from opbench.errors import OpbenchError, located
+from opbench.errors import OpbenchError, check_format, located
 from opbench.files import read_text, write_text
 
 T = TypeVar("T")
@@ -25,10 +25,7 @@ def load_record(path: Path, kind: type[T], newest: int, max_bytes: int) -> T:
         version = data.get("format") if isinstance(data, dict) else None
         if not isinstance(version, int):
             raise OpbenchError("opbench did not write this file: it has no format number.")
-        if version > newest:
-            raise OpbenchError(
-                f"its format is {version}, and this opbench reads up to {newest}. Upgrade opbench."
-            )
+        check_format(version, newest)
         return _convert(data, kind)
 
 
