@@ -6,6 +6,7 @@ import re
 MISSING = "-"
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
+_PLAIN = {"µ": "u", "–": "-", "…": "~"}  # One character each, so that columns stay in line.
 
 
 def duration(ns: float | None) -> str:
@@ -22,6 +23,14 @@ def printable(text: str, limit: int | None = None) -> str:
     """One line with control characters spelt out, cut to `limit` characters."""
     text = _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def encodable(text: str, encoding: str) -> str:
+    """The text as far as `encoding` can hold it: `µs` may become `us`, and other characters `?`."""
+    for sign, plain in _PLAIN.items():
+        if not sign.encode(encoding, "ignore"):
+            text = text.replace(sign, plain)
+    return text.encode(encoding, "replace").decode(encoding)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,11 +1,11 @@
 """`opbench compare`."""
 
-import sys
 from pathlib import Path
 
 import click
 
-from opbench.cli.console import say, stdout, warn
+from opbench.cli.console import stdout, warn
+from opbench.cli.finishing import fail_for, say_written
 from opbench.cli.report_options import with_report_options
 from opbench.errors import OpbenchError
 from opbench.reports.options import ReportOptions
@@ -63,8 +63,6 @@ def command(
         click.echo(render(report, "json"), nl=False)
     else:
         print_report(report, stdout())
-    for path in write_report(report, out) if out else ():
-        say(f"wrote {path}")
-    if reasons := breaches(report.comparison, gates):
-        say(f"failed: {'; '.join(reasons)}")
-        sys.exit(1)
+    if out:
+        say_written(write_report(report, out))
+    fail_for(breaches(report.comparison, gates))

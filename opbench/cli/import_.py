@@ -5,12 +5,9 @@ from pathlib import Path
 
 import click
 
-from opbench.cli.console import say, stdout
+from opbench.cli.finishing import present
 from opbench.cli.report_options import with_report_options
 from opbench.reports.options import ReportOptions
-from opbench.reports.terminal import print_comparison
-from opbench.reports.writing import write_reports
-from opbench.results.comparison import compare_sides
 from opbench.results.paddle_logs import import_logs
 
 
@@ -39,7 +36,4 @@ def command(
     report_options: ReportOptions,
 ) -> None:
     """Read the Paddle suite's result logs in DIR into a run, and write its reports."""
-    comparison = compare_sides(import_logs(folder, out, hardware={"cpu": cpu, "gpu": gpu}, date=date))
-    paths = write_reports(comparison, out, report_options)
-    print_comparison(comparison, stdout())
-    say("Wrote " + ", ".join(map(str, paths)))
+    present(import_logs(folder, out, hardware={"cpu": cpu, "gpu": gpu}, date=date), out, report_options)

@@ -1,16 +1,12 @@
 """`opbench merge`."""
 
-import sys
 from pathlib import Path
 
 import click
 
-from opbench.cli.console import say, stdout
+from opbench.cli.finishing import fail_for, present
 from opbench.cli.report_options import with_report_options
 from opbench.reports.options import ReportOptions
-from opbench.reports.terminal import print_comparison
-from opbench.reports.writing import write_reports
-from opbench.results.comparison import compare_sides
 from opbench.results.gates import breaches, parse_gates
 from opbench.results.merging import merge_runs
 
@@ -31,13 +27,8 @@ from opbench.results.merging import merge_runs
 def command(folders: tuple[Path, ...], out: Path, fail_on: str, report_options: ReportOptions) -> None:
     """Join the shards of a run, or runs of different cases, and write the reports of the whole."""
     gates = parse_gates(fail_on.split(","))
-    comparison = compare_sides(merge_runs(folders, out))
-    paths = write_reports(comparison, out, report_options)
-    print_comparison(comparison, stdout())
-    say("Wrote " + ", ".join(map(str, paths)))
+    comparison = present(merge_runs(folders, out), out, report_options)
     found = breaches(comparison, gates)
     if gates and comparison.info.finished is None:
         found.append("a shard is missing or unfinished")
-    if found:
-        say(f"failed: {'; '.join(found)}.")
-        sys.exit(1)
+    fail_for(found)

@@ -13,7 +13,7 @@ from opbench.nightly.history import open_history
 from opbench.nightly.job import plan, run_job
 from opbench.nightly.mailer import read_password
 from opbench.nightly.message import Letter, body
-from opbench.units import counted
+from opbench.units import counted, encodable
 
 
 @click.command("nightly")
@@ -44,7 +44,7 @@ def command(file: Path, check: bool, dry_run: bool) -> None:
 
 
 def _show(letter: Letter) -> None:
-    click.echo(body(letter, limit=sys.maxsize))
+    click.echo(encodable(body(letter, limit=sys.maxsize), sys.stdout.encoding))
 
 
 def _check(job: Job) -> None:

@@ -1,5 +1,6 @@
 """`opbench parse`: summarise the output of any profiler."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -13,6 +14,7 @@ from opbench.profiles.attribution import within_range
 from opbench.profiles.grouping import GROUPINGS, ORDERS, Selection, regroup, select
 from opbench.profiles.reading import read_profile
 from opbench.profiles.steps import find_steps
+from opbench.results.folder import is_run
 
 
 @click.command("parse")
@@ -57,6 +59,11 @@ def command(
     if steps and (selection != Selection() or (group_by, sort) != ("name", "time")):
         raise OpbenchError(
             "--steps takes the whole profile: leave out -k, --type, --stream, --group-by and --sort."
+        )
+    if is_run(file):
+        raise OpbenchError(
+            f"{file}: this is a run's folder, not a profiler's output. "
+            f"To see its results: opbench report {shlex.quote(str(file))} --format text --out -"
         )
     profile = read_profile(file)
     with located(file):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from opbench.cli.console import say, warn
-from opbench.cli.profile_view import TOP, print_gpu_work, print_rest, print_table, warn_about
+from opbench.cli.console import print_rest, print_table, say, warn
+from opbench.cli.profile_view import TOP, print_gpu_work, warn_about
 from opbench.cli.step_view import print_steps
 from opbench.errors import OpbenchError
 from opbench.files import writing

@@ -1,15 +1,13 @@
 """Profiles on the terminal and as JSON: one alone, or two side by side."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
-from rich import box
-from rich.table import Table
 
-from opbench.cli.console import stdout, warn
+from opbench.cli.console import print_rest, print_table, stdout, warn
 from opbench.jsonfile import strict_json
 from opbench.profiles.model import GPU_KINDS, Kind, Profile, Row
 from opbench.profiles.reading import read_profile
@@ -90,12 +88,6 @@ def print_rows(title: str, rows: Sequence[Row], top: int, whole_ns: int | None =
     print_rest(len(rows) - len(shown))
 
 
-def print_rest(count: int) -> None:
-    """Say how many rows `--top` kept out of a table."""
-    if count:
-        stdout().print(f" and {count:,} more (--top 0 shows all)")
-
-
 def compare_profiles(a: Path, b: Path, as_json: bool) -> None:
     """Print two profiler files' totals and kernels side by side."""
     first, second = read_profile(a), read_profile(b)
@@ -143,23 +135,3 @@ def _count(count: int | None) -> str:
 
 def _share(ns: int | None, whole_ns: int | None) -> str:
     return MISSING if ns is None or not whole_ns else f"{ns / whole_ns:.1%}"
-
-
-def print_table(titles: Sequence[str], lines: Iterable[Sequence[str]], text_column: int) -> None:
-    console, table = stdout(), Table(box=box.SIMPLE_HEAD, show_edge=False)
-    lines = [[printable(cell, 1000) for cell in line] for line in lines]
-    text_column %= len(titles)
-    # Only the names give way on a narrow terminal: a clipped number would be a wrong one.
-    numbers = [
-        column for index, column in enumerate(zip(titles, *lines, strict=True)) if index != text_column
-    ]
-    room = max(10, console.width - sum(max(map(len, column)) + 3 for column in numbers) - 2)
-    for index, title in enumerate(titles):
-        if index == text_column:
-            table.add_column(title, no_wrap=True, overflow="ellipsis", max_width=room)
-        else:
-            table.add_column(title, justify="right", overflow="fold")
-    for line in lines:
-        table.add_row(*line)
-    console.print()
-    console.print(table)

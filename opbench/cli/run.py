@@ -3,7 +3,6 @@
 import contextlib
 import shlex
 import signal
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,8 @@ import click
 
 from opbench.cases.loading import CaseOptions, load_cases
 from opbench.cli.case_options import old_switch, warn_of_problems, with_case_options
-from opbench.cli.console import say, stdout
+from opbench.cli.console import say
+from opbench.cli.finishing import fail_for, present
 from opbench.cli.old_flags import apply_old_flags
 from opbench.cli.progress import show_messages, showing_progress
 from opbench.cli.report_options import with_report_options
@@ -19,10 +19,7 @@ from opbench.measure.destination import latest_unfinished, new_folder
 from opbench.measure.runner import run_cases
 from opbench.measure.settings import CACHES, PROFILERS, make_settings, parse_shard, split_list
 from opbench.ops.plugins import find_plugins, load_plugins
-from opbench.reports.report import Report
-from opbench.reports.terminal import print_report
-from opbench.reports.writing import ReportOptions, write_report
-from opbench.results.comparison import compare_sides
+from opbench.reports.options import ReportOptions
 from opbench.results.folder import is_run, load_info, load_run
 from opbench.results.gates import DEFAULT_GATES, breaches, parse_gates
 from opbench.results.records import Settings
@@ -118,7 +115,7 @@ def command(
             )
     except KeyboardInterrupt:
         if is_run(folder):
-            _report(folder, report_options, gates=None)
+            present(load_run(folder), folder, report_options)
             say(f"To measure the rest: opbench run --resume --out {shlex.quote(str(folder))}")
         raise
     finally:
@@ -126,16 +123,7 @@ def command(
             with contextlib.suppress(OSError):
                 (folder / ".lock").unlink()
                 folder.rmdir()
-    _report(folder, report_options, gates)
-
-
-def _report(folder: Path, options: ReportOptions, gates: tuple[str, ...] | None) -> None:
-    comparison = compare_sides(load_run(folder))
-    report = Report(comparison, options)
-    paths = write_report(report, folder)
-    print_report(report, stdout())
-    say("Wrote " + ", ".join(map(str, paths)))
+    comparison = present(load_run(folder), folder, report_options)
     # With more shards than cases, one may rightly have nothing to measure.
-    if gates is not None and comparison.info.cases and (reasons := breaches(comparison, gates)):
-        say("Failed: " + "; ".join(reasons) + ".")
-        sys.exit(1)
+    if comparison.info.cases:
+        fail_for(breaches(comparison, gates))

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from opbench.cli.console import stdout
-from opbench.cli.profile_view import print_rest, print_table
+from opbench.cli.console import print_rest, print_table, stdout
 from opbench.profiles.step_advice import advise_steps
 from opbench.profiles.steps import Step, StepTrace
 from opbench.units import counted, duration, printable

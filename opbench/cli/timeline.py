@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from opbench.cli.console import say, warn
-from opbench.cli.profile_view import print_table
+from opbench.cli.console import print_table, say, warn
 from opbench.errors import OpbenchError, located
 from opbench.profiles.reading import read_profile
 from opbench.profiles.timeline import MAX_MB, layer_of, write_timeline
@@ -22,7 +21,7 @@ from opbench.units import duration, printable, size
     "-o",
     "--out",
     type=click.Path(path_type=Path, dir_okay=False),
-    help="Default: timeline.json in a run's folder, or else NAME.timeline.json here.",
+    help="Default: timeline.json in a run's folder, or else NAME.timeline.json here. A .gz name is gzipped.",
 )
 @click.option(
     "--max-mb",
@@ -62,4 +61,4 @@ def command(
         for a in timeline.activities
     ]
     print_table(("", "Streams or threads", "Ops", "Executions", "Busy", "Idle"), lines, 0)
-    say(f"wrote {printable(str(out))} ({size(timeline.bytes)}). Open it at https://ui.perfetto.dev")
+    say(f"Wrote {printable(str(out))} ({size(timeline.bytes)}). Open it at https://ui.perfetto.dev")

@@ -1,5 +1,6 @@
 """`read_profile`: the one way in. The reader is chosen by a file's content."""
 
+import re
 import shutil
 import tempfile
 import weakref
@@ -25,6 +26,7 @@ from opbench.profiles.model import Event, Profile
 from opbench.profiles.text import read_text_profile
 
 _HEAD_CHARACTERS = 2**18
+_REPORT_START = re.compile(r'\s*\{\s*"format":\s*\d+,\s*"run":')
 # Binary files that people may take for one that is read. They have no signature that is documented.
 _CURES = {
     ".pb": "this is a protocol buffer. Give the .trace.json.gz of the same profile.",
@@ -58,6 +60,11 @@ def _read_file(path: Path) -> Profile:
     streams.check_size(path)
     with streams.open_text(path) as text:
         start = text.read(_HEAD_CHARACTERS)
+    if _REPORT_START.match(start):
+        raise OpbenchError(
+            "this is a run's report, not a profiler's output. Give the run's folder: "
+            "`opbench compare RUN_A RUN_B` compares two, and `opbench report RUN` shows one."
+        )
     if trace_json.is_trace(start):
         return own_trace.read(path, start) or read_chrome_trace(path)
     if part := ascend_files.part_of(path, start):

@@ -1,5 +1,6 @@
 """Writing events as a Chrome trace for Perfetto, within bounds on its size and depth."""
 
+import gzip
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -109,9 +110,12 @@ def write_timeline(
         own_trace.SEPARATOR.join(records),
         own_trace.CLOSING,
     ]
-    with replacing(path) as scratch, scratch.open("w", encoding="ascii") as file:
-        file.writelines(parts)
-    return Timeline(tuple(activities), tuple(left_out), sum(map(len, parts)))
+    content = "".join(parts).encode("ascii")
+    if path.suffix.lower() == ".gz":
+        content = gzip.compress(content, compresslevel=6, mtime=0)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    return Timeline(tuple(activities), tuple(left_out), len(content))
 
 
 def _activity(name: str, tracks: list[list[Event]], span_ns: int | None) -> Activity:

@@ -7,8 +7,9 @@ from opbench.reports.columns import remarks
 from opbench.reports.report import Report
 from opbench.reports.wording import Words, interval, ratio
 from opbench.results.comparison import Row
+from opbench.results.records import Measurement
 from opbench.results.summary import Metric, Outcome, Summary, outcome
-from opbench.terms import Agreement
+from opbench.terms import CallKind
 from opbench.units import duration, printable
 
 MAX_BYTES = 60_000
@@ -36,13 +37,13 @@ def _section(report: Report, summary: Summary) -> Iterator[str]:
     yield "### " + " against ".join(sides)
     points = [
         f"**{_WORDS.headline(sides, tally)}** in {_WORDS.term(tally.metric)}: {_WORDS.counts(tally.cases)}. "
-        + (_WORDS.basis(tally) if tally.mean_ratio else "")
+        + _WORDS.basis(tally)
         for tally in summary.overall
     ] or [f"{_WORDS.statuses(summary)}."]
     points += [f"{_WORDS.accuracy(summary)}."] * (len(sides) > 1)
     yield "\n".join(f"- {point.strip()}" for point in points)
 
-    broken = [row for row in summary.rows if row.status.failed or row.accuracy.verdict is Agreement.MISMATCH]
+    broken = [row for row in summary.rows if row.status.failed or row.mismatched]
     lines = [
         [
             *_place(row),
@@ -73,7 +74,7 @@ def _place(row: Row) -> list[str]:
 
 def _times(row: Row, metric: Metric) -> list[str]:
     timing = metric.figures(row)
-    times = [duration(timing.subject_ns), duration(timing.baseline_ns)]
+    times = [_time(timing.subject_ns, row.subject), _time(timing.baseline_ns, row.baseline)]
     verdict = _WORDS.verdict(row, metric)
     if outcome(row, metric) is Outcome.WORSE:
         verdict = f"**{verdict}**"
@@ -85,6 +86,12 @@ def _times(row: Row, metric: Metric) -> list[str]:
         interval(timing),
         verdict,
     ]
+
+
+def _time(ns: float | None, side: Measurement | None) -> str:
+    if ns is None or side is None or side.kind is CallKind.NATIVE:
+        return duration(ns)
+    return f"{duration(ns)} ({_WORDS.term(side.kind)})"
 
 
 def _table(title: str, header: Sequence[str], lines: Sequence[Sequence[str]], total: int) -> Iterator[str]:

@@ -22,7 +22,6 @@ from opbench.results.summary import (
     summarise,
 )
 from opbench.results.weights import Loss, ModelTime, losses, model_times
-from opbench.terms import Agreement
 
 
 @dataclass(frozen=True)
@@ -88,11 +87,7 @@ class Report:
         found = []
         for row in summary.rows:
             better = [metric for metric in Metric if outcome(row, metric) is Outcome.BETTER]
-            if (
-                better
-                and row.accuracy.verdict is not Agreement.MISMATCH
-                and (ratio := fair_ratio(row, better[0]))
-            ):
+            if better and (ratio := fair_ratio(row, better[0])):
                 found.append((ratio, row, better[0]))
         return [(row, metric) for _, row, metric in sorted(found, key=lambda gain: gain[0])]
 

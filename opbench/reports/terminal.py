@@ -11,12 +11,17 @@ from rich.text import Text
 from opbench.reports.columns import gpu_problems
 from opbench.reports.report import Report
 from opbench.reports.wording import Words, figure, interval, labels, mean_verdict, ratio
-from opbench.results.comparison import Comparison, Row, gbs, gflops
+from opbench.results.comparison import Row, gbs, gflops
+from opbench.results.records import Measurement
 from opbench.results.summary import Metric, Summary, grouped, outcome
-from opbench.terms import Agreement, Origin, Status
-from opbench.units import MISSING, counted, duration, printable
+from opbench.terms import Agreement, CallKind, Origin, Status
+from opbench.units import MISSING, counted, duration, encodable, printable
 
 _STYLES = {"better": "green", "worse": "red", "failed": "bold red", "inconclusive": "yellow"}
+_KINDS = {
+    CallKind.VIEW: ("*", "a view, which moves no data"),
+    CallKind.COMPOSITE: ("+", "a composite of several calls"),
+}
 _MAX_NAME = 120
 _MAX_REASON = 400
 _FIX_FIRST = 5
@@ -29,10 +34,6 @@ Cell = tuple[str, str]
 Line = list[Cell]
 
 
-def print_comparison(comparison: Comparison, console: Console) -> None:
-    print_report(Report(comparison), console)
-
-
 def render_text(report: Report) -> str:
     out = io.StringIO()
     print_report(report, Console(file=out, width=_TEXT_WIDTH, color_system=None))
@@ -42,7 +43,7 @@ def render_text(report: Report) -> str:
 def print_report(report: Report, console: Console) -> None:
     def show(text: Text, wrap: bool = True) -> None:
         # A terminal in a legacy encoding must not cost the user the table.
-        text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
+        text.plain = encodable(text.plain, console.encoding)
         console.print(text, soft_wrap=not wrap)
 
     for summary in report.summaries:
@@ -113,20 +114,25 @@ def _lines(
 
 def _times(row: Row, metric: Metric) -> Line:
     timing = metric.figures(row)
-    cells = [(duration(timing.subject_ns), "")]
+    cells = [_time(timing.subject_ns, row.subject)]
     if row.baseline is None:
         return cells
     return [
         *cells,
-        (duration(timing.baseline_ns), ""),
+        _time(timing.baseline_ns, row.baseline),
         (ratio(timing.ratio), ""),
         (interval(timing), "dim"),
         (_WORDS.verdict(row, metric), _STYLES.get(outcome(row, metric), "")),
     ]
 
 
+def _time(ns: float | None, side: Measurement) -> Cell:
+    mark = _KINDS[side.kind][0] if ns is not None and side.kind in _KINDS else ""
+    return mark + duration(ns), ""
+
+
 def _agreement(row: Row) -> Cell:
-    if row.accuracy.verdict is Agreement.MISMATCH:
+    if row.mismatched:
         return "MISMATCH", "bold red"
     return _WORDS.agreement(row) if row.status is Status.OK else MISSING, ""
 
@@ -144,9 +150,7 @@ def _aligned(line: Line, widths: Sequence[int], flush_left: Sequence[bool]) -> T
 def _notes(report: Report) -> Iterator[Text]:
     """Why rows failed, differ or were left out. Rows with the same reason share a line."""
     troubles = grouped((row for row in report.rows if row.status is not Status.OK), _trouble)
-    mismatches = grouped(
-        (row for row in report.rows if row.accuracy.verdict is Agreement.MISMATCH), _mismatch
-    )
+    mismatches = grouped((row for row in report.rows if row.mismatched), _mismatch)
     blind = grouped((row for row in report.rows if _gpu_problem(row)), _gpu_problem)
     lines = [
         Text.assemble((word, style), f" {_places(rows)}: {printable(reason, _MAX_REASON)}")
@@ -155,6 +159,8 @@ def _notes(report: Report) -> Iterator[Text]:
         if key is not None
         for word, style, reason in [key]
     ]
+    kinds = {side.kind for row in report.rows for side in row.sides if side.samples_ns}
+    lines += [Text(f"{mark} marks {text}.", "dim") for kind, (mark, text) in _KINDS.items() if kind in kinds]
     caveats = {
         row.wall.reason for row in report.rows if row.wall and row.subject.origin is not Origin.MEASURED
     }
@@ -204,8 +210,7 @@ def _closing(report: Report, summary: Summary) -> Iterator[Text]:
         yield Text(
             f"{_WORDS.headline(labels(summary.pair), tally)} in {_WORDS.term(tally.metric)}.", style.strip()
         )
-        if tally.mean_ratio:
-            yield Text(_WORDS.basis(tally), "dim")
+        yield Text(_WORDS.basis(tally), "dim")
         yield Text(f"{_WORDS.counts(tally.cases)}.")
         groups = [group for group in summary.groups if group.metric is tally.metric and group.mean_ratio]
         for group in groups if len(groups) > 1 else ():

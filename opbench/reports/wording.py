@@ -76,7 +76,7 @@ class Words:
         sides = {"subject": names[0], "baseline": names[1]}
         ratio = tally.mean_ratio
         if ratio is None:
-            return self("{subject} and {baseline} have no times to compare", **sides)
+            return self("{subject} and {baseline} have no comparable times", **sides)
         verdict = mean_verdict(tally)
         if verdict is Verdict.INCONCLUSIVE:
             return self("The timings cannot tell {subject} from {baseline}", **sides)
@@ -91,14 +91,18 @@ class Words:
         )
 
     def basis(self, tally: Tally) -> str:
-        rest = " " + self("The rest have no ratio, or time a view against a copy.") if tally.left_out else ""
+        if tally.mean_ratio is None:
+            return self(
+                "There is no mean: each row lacks a ratio, is a mismatch, or times a view against a copy."
+            )
+        rest = self("The rest have no ratio, have results that differ, or time a view against a copy.")
         mean = self(
             "Geometric mean ratio {ratio}, from {used} of {total} comparisons.",
             ratio=figure(tally.mean_ratio),
             used=f"{tally.total - tally.left_out:,}",
             total=f"{tally.total:,}",
         )
-        return mean + rest
+        return f"{mean} {rest}" if tally.left_out else mean
 
     def counts(self, counts: Mapping[Outcome, int]) -> str:
         return ", ".join(f"{counts[each]:,} {self.term(each)}" for each in Outcome if counts.get(each))

@@ -58,7 +58,7 @@ class Tally:
     mean_ratio: float | None
     """The geometric mean."""
     left_out: int
-    """Rows that are not in the mean: those with no ratio, and views timed against copies."""
+    """Rows that are not in the mean: those with no ratio, mismatches, and views timed against copies."""
     device: str | None = None
     direction: Direction | None = None
     dtype: str | None = None
@@ -114,7 +114,8 @@ def fair_ratio(row: Row, metric: Metric) -> float | None:
     # A view against a copy can give any ratio at all, and a single one would set the mean.
     like_for_like = len({side.kind is CallKind.VIEW for side in row.sides}) == 1
     timing = metric.of(row)
-    return positive(timing.ratio) if timing and like_for_like and not row.status.failed else None
+    sound = not row.status.failed and not row.mismatched
+    return positive(timing.ratio) if timing and like_for_like and sound else None
 
 
 def positive(value: float | None) -> float | None:

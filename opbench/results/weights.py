@@ -17,7 +17,7 @@ BY_FREQUENCY = "op frequencies"
 
 @dataclass(frozen=True)
 class ModelTime:
-    """Calls times the time of a call, summed over the cases that every side timed."""
+    """Calls times the time of a call, summed over the cases that every side timed, mismatches apart."""
 
     pair: Pair
     model: str
@@ -122,7 +122,7 @@ def _total(
     rows: Sequence[Row],
     frequencies: Mapping[str, float] | None,
 ) -> ModelTime | None:
-    timed = [(row, times) for row in rows if (times := _times(row, metric))]
+    timed = [(row, times) for row in rows if not row.mismatched and (times := _times(row, metric))]
     if not timed:
         return None
     # An op's frequency says nothing of shapes, so its cases share it equally.

@@ -44,3 +44,10 @@ def test_two_profiler_files(cli, tmp_path):
         )
     text = cli("compare", tmp_path / "a.csv", tmp_path / "b.csv").stdout
     assert all(part in text for part in ("gemm", "3.00 µs", "1.00 µs"))
+
+
+def test_a_run_or_its_report_is_not_taken_for_a_profile(cli, runs):
+    cli("report", runs[0], "--format", "json")
+    report = runs[0] / "report.json"
+    assert "opbench compare RUN_A RUN_B" in cli("compare", report, report, status=2).stderr
+    assert f"opbench report {runs[0]}" in cli("parse", runs[0], status=2).stderr

@@ -1,4 +1,8 @@
+import gzip
 import json
+import os
+import subprocess
+import sys
 from collections import defaultdict
 
 import pytest
@@ -54,3 +58,22 @@ def test_a_case_shows_both_sides_with_their_rounds_aligned(cli, nsys, config, tm
     assert "no kept profile of old" in cli("timeline", run).stderr
     (run / "profiles").rename(run / "elsewhere")
     assert "--keep-profiles" in cli("timeline", run, status=2).stderr
+
+
+def test_a_gz_name_is_gzipped(cli, trace, tmp_path):
+    cli("timeline", trace, "-o", out := tmp_path / "t.json.gz")
+    assert "traceEvents" in json.loads(gzip.decompress(out.read_bytes()))
+
+
+def test_a_table_in_a_legacy_encoding(cli, trace, tmp_path):
+    done = cli("timeline", trace, "-o", tmp_path / "t.json", env=os.environ | {"PYTHONIOENCODING": "gbk"})
+    assert "16.0 us" in done.stdout
+
+
+def test_a_table_into_a_closed_pipe_exits_with_141(trace, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        command = [sys.executable, "-m", "opbench", "timeline", trace]
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (141, b"")

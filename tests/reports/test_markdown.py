@@ -1,5 +1,6 @@
 from opbench.reports.markdown import render_markdown
 from opbench.reports.report import Report
+from opbench.terms import CallKind
 from tests.builders import comparison, result, side
 
 
@@ -18,3 +19,9 @@ def test_it_fits_a_comment_however_many_sides_there_are():
     text = render_markdown(Report(comparison(*(result(f"relu/{'卷' * 70}{n}", *sides) for n in range(10)))))
     assert len(text.encode()) < 65_536
     assert text.endswith("The rest is left out for length.\n")
+
+
+def test_a_view_is_named_and_a_missing_mean_is_explained():
+    view = result("transpose/a", side("jax", 900), side("torch", 10, kind=CallKind.VIEW))
+    text = render_markdown(Report(comparison(view)))
+    assert "| 900 ns | 10 ns (view) |" in text and "There is no mean" in text

@@ -47,7 +47,7 @@ def names(page):
 def test_the_first_screen_says_who_is_faster_where_and_whether_results_agree(show):
     page = show(varied_run(), viewport={"width": 1280, "height": 720})
     for text in (
-        "paddle is 1.13x slower than torch",
+        "paddle is 1.23x slower than torch",
         "3.60x slower",
         "2.00x faster",
         "Results differ in 1 of 12",
@@ -199,7 +199,7 @@ def test_dark_follows_the_system_and_the_button(show):
 
 def test_the_summary_and_the_rows_show_without_scripts(show):
     page = show(varied_run(), java_script_enabled=False)
-    assert "1.13x slower" in page.inner_text(".headline")
+    assert "1.23x slower" in page.inner_text(".headline")
     assert page.locator("#table tbody tr").count() == 14
 
 

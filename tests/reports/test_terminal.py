@@ -4,14 +4,16 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from opbench.reports.terminal import print_comparison
+from opbench.reports.report import Report
+from opbench.reports.terminal import print_report
 from opbench.results.comparison import compare_sides
-from tests.builders import degenerate_runs, pair, run, varied_run
+from opbench.terms import CallKind
+from tests.builders import degenerate_runs, pair, result, run, side, varied_run
 
 
 def printed(measured, width=120, encoding="utf-8"):
     out = io.TextIOWrapper(io.BytesIO(), encoding)
-    print_comparison(compare_sides(measured), Console(file=out, width=width))
+    print_report(Report(compare_sides(measured)), Console(file=out, width=width))
     out.seek(0)
     return out.read()
 
@@ -35,7 +37,7 @@ def test_reasons_and_the_summary_follow_the_table():
     for line in (
         "crashed lstm/long (forward): paddle: killed by SIGSEGV",
         "MISMATCH gelu/half (forward): against torch, out: scaled error 3,334 is over the limit of 1,000",
-        "On average, paddle is 1.13x slower than torch in wall time.",
+        "On average, paddle is 1.23x slower than torch in wall time.",
         "Results differ in 1 of 12 checks.",
     ):
         assert line in lines
@@ -67,4 +69,13 @@ def test_markup_stays_text_and_columns_line_up_after_chinese():
 
 
 def test_a_terminal_without_unicode_still_gets_the_table():
-    assert "3.60x slower" in printed(varied_run(), encoding="ascii")
+    text = printed(varied_run(), encoding="ascii")
+    assert "3.60x slower" in text and "3.60-3.60" in text and "200 us" in text
+    assert "200 us" in printed(varied_run(), encoding="gbk")
+
+
+def test_views_and_composites_are_marked_and_a_missing_mean_is_explained():
+    sides = side("jax", 900, kind=CallKind.COMPOSITE), side("torch", 10, kind=CallKind.VIEW)
+    text = printed(run(result("transpose/a", *sides)))
+    assert "+900 ns *10 ns" in words(text)[1]
+    assert "* marks a view" in text and "+ marks a composite" in text and "There is no mean" in text

@@ -2,8 +2,20 @@ import pytest
 
 from opbench.results.comparison import compare_sides
 from opbench.results.summary import Metric, Outcome, summarise
-from opbench.terms import CallKind, Status
-from tests.builders import BACKWARD, FORWARD, comparison, degenerate_runs, pair, result, side, varied_run
+from opbench.results.weights import model_times
+from opbench.terms import Agreement, CallKind, Status
+from tests.builders import (
+    BACKWARD,
+    FORWARD,
+    accuracy,
+    case,
+    comparison,
+    degenerate_runs,
+    pair,
+    result,
+    side,
+    varied_run,
+)
 
 
 def only(rows):
@@ -72,3 +84,11 @@ def test_an_op_takes_the_verdict_of_its_cases(times, expected):
 @pytest.mark.parametrize("name", ["one side", "accuracy only"])
 def test_no_verdicts_are_counted_where_no_times_were_compared(name):
     assert only(compare_sides(degenerate_runs()[name]).rows).overall == ()
+
+
+def test_a_mismatch_is_in_neither_the_mean_nor_a_weighted_total():
+    wrong = pair(case("a/wrong", weight=1), 1, 100, accuracies=[accuracy(verdict=Agreement.MISMATCH)])
+    rows = comparison(pair(case("a/right", weight=1), 200, 100), wrong).rows
+    (tally,), (total,) = only(rows).overall, model_times(rows)
+    assert (tally.mean_ratio, tally.left_out) == (pytest.approx(2), 1)
+    assert (total.ratio, total.left_out) == (2, 1)
