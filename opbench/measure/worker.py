@@ -61,8 +61,9 @@ def _answer(session: Session, method: str, args: tuple[Any, ...]) -> Any:
 def _failure(error: Exception, status: Status) -> Failure:
     if isinstance(error, OpbenchError):
         return Failure(status, str(error))
-    # Paddle puts pages of its own stack before the cause.
-    message = " ".join(str(error).rpartition("Error Message Summary:")[2].strip("-\n ").split())
+    # Paddle puts pages of its own stack before the cause, and the failed C++ condition after it.
+    cause = str(error).rpartition("Error Message Summary:")[2].partition("[Hint:")[0]
+    message = " ".join(cause.strip("-\n ").split())
     reason = printable(f"{type(error).__name__}: {message}", 400)
     if status is Status.UNSUPPORTED:
         return Failure(status, reason)
