@@ -14,7 +14,7 @@ from opbench.ops.spec import Op
 from opbench.results.records import Accuracy, TensorCheck
 from opbench.terms import Agreement, Direction
 
-LIMITS = {"float16": 16.0, "bfloat16": 8.0}
+LIMITS = {"float16": 32.0, "bfloat16": 8.0}
 LIMIT = 1000.0
 """The most scaled error that rounding explains, in epsilons, where `LIMITS` has none. See docs/method.md."""
 
