@@ -10,11 +10,12 @@ from opbench.cases.model import Case
 from opbench.errors import OpbenchError
 from opbench.measure.admission import refusal
 from opbench.measure.cards import Card, visible_cards
+from opbench.measure.close_calls import doubtful_directions, with_second_opinion
 from opbench.measure.cores import CoreClaim
 from opbench.measure.launching import launch_for, worker_for
 from opbench.measure.machine import cpu_model, host_details, measure_ceilings
 from opbench.measure.messages import Failure
-from opbench.measure.profiled_pass import Profiling
+from opbench.measure.profiled_pass import CASES_A_SESSION, Profiling
 from opbench.measure.timers import choose_timer
 from opbench.measure.trial import Trial, all_sides
 from opbench.results.records import CaseResult, Machine, Settings
@@ -65,21 +66,28 @@ class Bench:
         )
 
     def run(self, cases: Iterable[Case]) -> Iterator[CaseResult]:
-        """Each case's result as it ends and, if it is incomplete then, again once its session has ended."""
+        """Each case's result as it ends and, if it is incomplete then, again when the rest has been measured.
+
+        The rest is a second look at a close call, and GPU time. Both start workers, so cases share them.
+        """
         waiting: list[CaseResult] = []
+        batch = self._profiling.cases_a_session if self._profiling else CASES_A_SESSION
         for case in cases:
             result = self.measure(case)
-            if self._profiling and any(item.samples_ns for item in result.measurements):
+            timed = any(item.samples_ns for item in result.measurements)
+            if timed and (self._profiling or doubtful_directions(result)):
                 waiting.append(result := replace(result, complete=False))
             yield result
-            if self._profiling and len(waiting) >= self._profiling.cases_a_session:
-                yield from self._profile(waiting)
-        yield from self._profile(waiting)
+            if len(waiting) >= batch:
+                yield from self._complete(waiting)
+                waiting = []
+        yield from self._complete(waiting)
 
-    def measure(self, case: Case) -> CaseResult:
-        """Wall time and accuracy."""
-        if failure := refusal(case, self._settings, self._card.memory_bytes() if self._card else None):
-            return failed_case(case, self._settings, self._host, self._device, failure)
+    def measure(self, case: Case, settings: Settings | None = None) -> CaseResult:
+        """Wall time and accuracy, by the run's settings unless others are given."""
+        settings = settings or self._settings
+        if failure := refusal(case, settings, self._card.memory_bytes() if self._card else None):
+            return failed_case(case, settings, self._host, self._device, failure)
         self._start_workers()
         for worker in self.workers:
             worker.log.begin(case.name)
@@ -90,9 +98,9 @@ class Bench:
                 warnings.update(dict.fromkeys(self._card.warnings(sum(w.running for w in self.workers))))
 
         try:
-            trial = Trial(case, self.workers, self._settings)
+            trial = Trial(case, self.workers, settings)
         except Exception as error:  # A plugin's domain, or a file that has gone, costs this case alone.
-            return failed_case(case, self._settings, self._host, self._device, _drawing_failure(error))
+            return failed_case(case, settings, self._host, self._device, _drawing_failure(error))
         trial.run(after_timing=watch_card)
         # After a first case, since that is when the framework's libraries have been loaded.
         self._fresh_bytes = self._fresh_bytes or [worker.memory_bytes() for worker in self.workers]
@@ -124,10 +132,19 @@ class Bench:
         for worker in self.workers:
             worker.ready()
 
-    def _profile(self, waiting: list[CaseResult]) -> Iterator[CaseResult]:
-        if self._profiling and waiting:
-            yield from self._profiling.add_to(waiting, self.workers)
-            waiting.clear()
+    def _complete(self, waiting: Sequence[CaseResult]) -> list[CaseResult]:
+        if any(map(doubtful_directions, waiting)):
+            for worker in self.workers:
+                worker.kill()
+        results = []
+        for result in waiting:
+            if directions := doubtful_directions(result):
+                again = self.measure(
+                    result.case, replace(self._settings, directions=directions, task=Task.SPEED)
+                )
+                result = with_second_opinion(result, again)
+            results.append(replace(result, complete=True))
+        return self._profiling.add_to(results, self.workers) if self._profiling and results else results
 
 
 def failed_case(case: Case, settings: Settings, host: str, device: str, failure: Failure) -> CaseResult:

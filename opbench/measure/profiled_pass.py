@@ -172,7 +172,7 @@ class Profiling:
             else item
             for item in result.measurements
         )
-        return replace(result, measurements=measurements, complete=True)
+        return replace(result, measurements=measurements)
 
     def _measured(self, found: Measurement, blocks: _Blocks, work: dict[str, RangeWork] | str) -> Measurement:
         timer = str(self._timer.name)

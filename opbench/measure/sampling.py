@@ -106,7 +106,7 @@ def _settled(subject: Sequence[float], baseline: Sequence[float]) -> bool:
     ratio = paired_ratio(subject, baseline)
     if ratio is None or ratio.low is None or ratio.high is None:
         return False
-    equal = ratio.low > BETTER_AT and ratio.high < WORSE_AT
+    equal = ratio.low > BETTER_AT and ratio.high < WORSE_AT and judge(ratio)[0] is Verdict.EQUAL
     far = ratio.low >= CLOSE or ratio.high <= 1 / CLOSE
     apart = ratio.low >= WORSE_AT or ratio.high <= BETTER_AT
     # A ratio that sits on a threshold would never leave it, however long it was measured.

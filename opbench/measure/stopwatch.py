@@ -20,8 +20,10 @@ _GPU_FLUSH_BYTES = 256 * 2**20
 """Several times the L2 cache of any card."""
 _LEAD_IN_BELOW_NS = 50e6
 """A call longer than this gains nothing measurable from what a cache holds when it starts."""
-_MOST_LEAD_INS = 12
+_MOST_LEAD_INS = 20
+_MOST_TRIES = 4
 _FEW_FAULTS = 4
+_MANY_FAULTS = 16
 
 
 def block_ns(backend: Backend, step: Step, calls: int) -> int:
@@ -66,9 +68,13 @@ class Stopwatch:
 
     def sample(self, step: Step, calls: int) -> float:
         """The time per call in one block."""
-        self._set_caches(step, calls)
-        before = _clocks()
-        took = block_ns(self._backend, step, calls)
+        for _ in range(_MOST_TRIES if self.absorbs_page_faults and not self._backend.policy.gpu else 1):
+            settled = self._set_caches(step, calls)
+            faults, before = _page_faults(), _clocks()
+            took = block_ns(self._backend, step, calls)
+            # Try again if the heap grew once more. An op that always takes new pages pays for them.
+            if not settled or _page_faults() - faults < _MANY_FAULTS:
+                break
         self._totals = [total + b - a for total, a, b in zip(self._totals, before, _clocks(), strict=True)]
         return took / calls
 
@@ -99,23 +105,29 @@ class Stopwatch:
         peak = self._backend.peak_memory() if known else None
         return Usage(wall, user, system, waiting if _SCHEDULER.exists() else None, peak)
 
-    def _set_caches(self, step: Step, calls: int) -> None:
-        """Fill the caches, which the other side has just used. For cold runs, then empty them."""
-        if self._call_ns < _LEAD_IN_BELOW_NS:
-            self._lead_in(step, 1 + calls // 8)
+    def _set_caches(self, step: Step, calls: int) -> bool:
+        """Fill the caches, which the other side has just used. For cold runs, then empty them.
+
+        Returns whether the heap has stopped growing.
+        """
+        settled = self._call_ns < _LEAD_IN_BELOW_NS and self._lead_in(step, 1 + calls // 8)
         step.arm(calls)
         self._backend.wait(step.args)
         if self._cold:
             self._flush()
+        return settled
 
-    def _lead_in(self, step: Step, calls: int) -> None:
+    def _lead_in(self, step: Step, calls: int) -> bool:
         """Untimed calls until the heap stops growing, since a new page costs more than the work on it."""
         spent = 0
         for _ in range(_MOST_LEAD_INS):
             before = _page_faults()
             spent += block_ns(self._backend, step, calls)
-            if _page_faults() - before < _FEW_FAULTS or spent > _LEAD_IN_BELOW_NS:
-                return
+            if _page_faults() - before < _FEW_FAULTS:
+                return True
+            if spent > _LEAD_IN_BELOW_NS:
+                break
+        return False
 
     @cached_property
     def _flush(self) -> Callable[[], object]:

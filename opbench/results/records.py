@@ -240,7 +240,7 @@ class CaseResult:
     warnings: tuple[str, ...] = ()
     """Conditions that may have spoilt the timing, such as a throttled or shared card."""
     complete: bool = True
-    """False while its pass under a profiler is still to come. A later record then replaces this one."""
+    """False while a second look or a profiler's pass is to come. A later record then replaces this one."""
 
 
 @dataclass(frozen=True)
