@@ -16,10 +16,10 @@ FORMAT = 1
 # For each scheme: the driver that its extra installs, and that extra.
 _DRIVERS = {
     "sqlite": ("sqlite", ""),
-    "mysql": ("mysql+pymysql", "mysql"),
-    "mariadb": ("mysql+pymysql", "mysql"),
-    "postgresql": ("postgresql+psycopg", "postgresql"),
-    "postgres": ("postgresql+psycopg", "postgresql"),
+    "mysql": ("mysql+pymysql", "pymysql"),
+    "mariadb": ("mysql+pymysql", "pymysql"),
+    "postgresql": ("postgresql+psycopg", "psycopg[binary]"),
+    "postgres": ("postgresql+psycopg", "psycopg[binary]"),
 }
 _metadata = sa.MetaData()
 
@@ -113,10 +113,8 @@ def connect(settings: HistorySettings, *, create: bool) -> Iterator[sa.Engine]:
         _prepare(engine, create, place)
         yield engine
     except ModuleNotFoundError as error:
-        extra = _DRIVERS[url.get_backend_name()][1]
-        raise OpbenchError(
-            f"{place}: {error.name} is not installed: pip install 'opbench[{extra}]'."
-        ) from None
+        package = _DRIVERS[url.get_backend_name()][1]
+        raise OpbenchError(f"{place}: {error.name} is not installed: pip install '{package}'.") from None
     except sa.exc.SQLAlchemyError as error:
         cause = " ".join(str(getattr(error, "orig", None) or error).split()).rstrip(".")
         raise OpbenchError(f"{place}: {printable(cause, 400)}.") from None
