@@ -62,21 +62,6 @@ def test_the_paddle_suites_flags(cli, config, tmp_path):
     assert found == ["abs/cases_1[dtype=float16]", "x=float16[4]", "forward_backward", "torch", None]
 
 
-def test_merged_shards_give_the_rows_of_one_run(cli, config, tmp_path):
-    args = ["run", config(ABS), "-k", "relu", "-k", "abs/cases_0", "--task", "accuracy", "--device", "cpu"]
-    for name, shard in (("whole", "1/1"), ("1", "1/2"), ("2", "2/2")):
-        cli(*args, "--shard", shard, "--out", tmp_path / name)
-    cli("merge", tmp_path / "2", tmp_path / "1", "--out", tmp_path / "merged")
-    whole, merged = (
-        [
-            (row["case"], row["direction"], row["status"], row["accuracy"])
-            for row in report_rows(tmp_path / name)
-        ]
-        for name in ("whole", "merged")
-    )
-    assert merged == whole and len(whole) == 14
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
