@@ -61,7 +61,7 @@ class HistorySettings:
 @dataclass(frozen=True)
 class AlertSettings:
     floor_percent: float = 5.0
-    rechecks: int = 6
+    rechecks: int = 12
     """The most times that a suspect is measured again in one night."""
 
     def __post_init__(self) -> None:
