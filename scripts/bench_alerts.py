@@ -102,7 +102,8 @@ class Noise:
     an outlier seen anywhere can befall any case.
     """
 
-    def __init__(self, path: Path, steadier_than: float = math.inf) -> None:
+    def __init__(self, path: Path, steadier_than: float = math.inf, repeated: float = REPEATED_NOISE) -> None:
+        self.repeated = repeated
         logs = np.log(np.array(list(json.loads(path.read_text())["rows"].values())))
         offsets = logs - np.median(logs, axis=1, keepdims=True)
         self.run_shifts: Floats = np.median(offsets[:, :, :2], axis=(0, 2))
@@ -181,7 +182,8 @@ class World:
     def remeasure(self, cases: Sequence[Case]) -> Run:
         rng, count = self._recheck_rng, len(self.cases)
         self.rechecked += len(cases)
-        noise = np.where(rng.random((count, 1)) < REPEATED_NOISE, self._first, self._noise.draw(rng, count))
+        repeated = rng.random((count, 1)) < self._noise.repeated
+        noise = np.where(repeated, self._first, self._noise.draw(rng, count))
         return self._run(cases, noise, self._slow * self._still_slow, rng)
 
     def _run(self, cases: Sequence[Case], noise: Floats, slow: float, rng: np.random.Generator) -> Run:
@@ -244,13 +246,14 @@ def main() -> None:
     parser.add_argument(
         "--steadier-than", type=float, default=math.inf, help="only rows with less ratio noise"
     )
+    parser.add_argument("--repeated-noise", type=float, default=REPEATED_NOISE, metavar="SHARE")
     parser.add_argument("--one-side", action="store_true", help="no baseline, and so no paired ratio")
     args = parser.parse_args()
     if args.record:
         record(args.record, args.noise)
         return
 
-    noise = Noise(args.noise, args.steadier_than)
+    noise = Noise(args.noise, args.steadier_than, args.repeated_noise)
     print(
         f"Noise of {len(noise.scales)} rows over {len(noise.run_shifts)} real runs, as standard deviations:"
     )

@@ -10,7 +10,7 @@ from opbench.nightly.panel import Panel
 from opbench.nightly.steps import FEWEST_MEASUREMENTS, Signal, Step, Steps, noise_of
 
 # In standard errors. The bar is high because thousands of series are judged every night.
-_CONFIRMED = 4.75
+_CONFIRMED = 4.25
 _PLAIN = 8.0
 _SUSPECT = 2.5
 _SHARED_SUSPECT = 4.0
@@ -20,6 +20,11 @@ _SHARED_CONFIRMED = 7.0
 _SURE = 5.0
 _FOR_SUBJECT = 0.5
 _FOR_UPDATED = 7.0
+
+_NIGHTLY_ERROR = 0.7
+"""In floors. A noisy case is repeated until its night's value is this good."""
+_ROUTINE_SHARE = 0.25
+"""Of a suspect's rechecks, the most that a case gets for its noise alone."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,11 @@ class Finding:
 
 def find_steps(panel: Panel, settings: AlertSettings) -> list[Finding]:
     return _Judge(panel, settings).findings()
+
+
+def find_unsteady(panel: Panel, settings: AlertSettings) -> set[str]:
+    """The cases so noisy that a step could hide in the measurements that tonight has had."""
+    return panel.unsteady(_NIGHTLY_ERROR * _floor(settings), 1 + int(_ROUTINE_SHARE * settings.rechecks))
 
 
 def find_overall_step(panel: Panel, settings: AlertSettings) -> Step | None:

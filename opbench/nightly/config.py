@@ -61,14 +61,14 @@ class HistorySettings:
 @dataclass(frozen=True)
 class AlertSettings:
     floor_percent: float = 5.0
-    rechecks: int = 12
+    rechecks: int = 20
     """The most times that a suspect is measured again in one night."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.floor_percent <= 1000:
             raise OpbenchError('"floor_percent" must be from 1 to 1000. For 5%, write 5.')
-        if not 0 <= self.rechecks <= 20:
-            raise OpbenchError('"rechecks" must be from 0 to 20.')
+        if not 0 <= self.rechecks <= 50:
+            raise OpbenchError('"rechecks" must be from 0 to 50.')
 
 
 @dataclass(frozen=True)

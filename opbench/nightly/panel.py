@@ -8,7 +8,16 @@ import numpy as np
 from opbench.nightly.machine import FEWEST_CASES, MachineSpeed
 from opbench.nightly.past import Past, Recheck
 from opbench.nightly.series import Point, Series
-from opbench.nightly.steps import Floats, Signal, centre, noise_of, spread
+from opbench.nightly.steps import (
+    FEWEST_MEASUREMENTS,
+    Floats,
+    Signal,
+    centre,
+    least_night_share,
+    night_share,
+    noise_of,
+    spread,
+)
 
 _CONTROLS = 8
 
@@ -44,9 +53,9 @@ class Panel:
         for row, other in self.subjects.items():
             ratio_steps[row] = self.known[other] - self.known[row]
         steady = self._ratios - ratio_steps
-        self._own = Signal(own, counts, noise_of(first), self.machine.disturbance(first))
         paired = np.log(past.settled_ratios[rows])
-        self._paired = Signal(paired, counts, noise_of(steady), self.machine.disturbance(steady))
+        self._own = self._signal(own, first, own, counts)
+        self._paired = self._signal(paired, steady, paired - ratio_steps, counts)
         self._own_passes, self._paired_passes = [first[:, -1]], [self._ratios[:, -1]]
 
     @property
@@ -57,24 +66,35 @@ class Panel:
     def paired(self) -> Signal:
         return self._with_tonight(self._paired, self._paired_passes)
 
-    def controls(self, suspects: set[str]) -> set[str]:
-        """Steady cases to measure beside the suspects, which show how fast the machine is by then."""
+    def unsteady(self, error: float, most: int) -> set[str]:
+        """Cases too noisy for tonight's measurements so far to place them within `error`."""
+        if len(self.nights) <= FEWEST_MEASUREMENTS:
+            return set()
+        counts = (~np.isnan(np.column_stack(self._own_passes))).sum(axis=1)
+        paired = ~np.isnan(self._paired_passes[0])
+        alone = np.array([not paired[group].any() for group in self.groups])
+        noise = np.select([paired, alone], [self._paired.noise, self._own.noise], 0)
+        rows = (counts > 0) & (counts < np.minimum((noise / error) ** 2, most))
+        return {self.series[row].case_id for row in np.flatnonzero(rows)}
+
+    def controls(self, repeated: set[str]) -> set[str]:
+        """Steady cases to measure beside the repeated ones, which show how fast the machine is by then."""
         timed = np.flatnonzero(~np.isnan(self._own_passes[0]))
         steadiest = timed[np.argsort(self._own.noise[timed], kind="stable")]
         cases = dict.fromkeys(self.series[row].case_id for row in steadiest)
-        return set([case for case in cases if case not in suspects][:_CONTROLS])
+        return set([case for case in cases if case not in repeated][:_CONTROLS])
 
-    def add(self, points: Mapping[Series, Point], suspects: set[str]) -> None:
-        """Take in a repeat of the suspects and their controls."""
+    def add(self, points: Mapping[Series, Point], repeated: set[str]) -> None:
+        """Take in a run of the repeated cases and their controls."""
         found = [points.get(item) for item in self.series]
         times = np.log(np.array([point and point.ns for point in found], dtype=float)) - self.known[:, -1]
         ratios = np.log(np.array([point and point.ratio for point in found], dtype=float))
-        suspected = np.array([item.case_id in suspects for item in self.series])
-        controls = {self.series[row].case_id for row in np.flatnonzero(~suspected & ~np.isnan(times))}
-        among = ~suspected if len(controls) >= FEWEST_CASES else None
+        kept = np.array([item.case_id in repeated for item in self.series])
+        controls = {self.series[row].case_id for row in np.flatnonzero(~kept & ~np.isnan(times))}
+        among = ~kept if len(controls) >= FEWEST_CASES else None
         times -= self.machine.shift(times - self.machine.levels, len(self.nights) - 1, among)
         for passes, values in ((self._own_passes, times), (self._paired_passes, ratios)):
-            passes.append(np.where(suspected & ~np.isnan(passes[0]), values, np.nan))
+            passes.append(np.where(kept & ~np.isnan(passes[0]), values, np.nan))
 
     def rechecks(self) -> list[Recheck]:
         own, paired = self.own, self.paired
@@ -105,6 +125,11 @@ class Panel:
                 all_since = max(all_since, step.night)
         return known, all_since, current
 
+    def _signal(self, values: Floats, first: Floats, settled: Floats, counts: Floats) -> Signal:
+        """`first` is each night's first measurement and `settled` all of them, both less the known steps."""
+        share = night_share(first[:, :-1], settled[:, :-1], counts[:, :-1])
+        return Signal(values, counts, noise_of(first), self.machine.disturbance(first), share)
+
     def _with_tonight(self, signal: Signal, passes: Sequence[Floats]) -> Signal:
         tonight = np.column_stack(passes)
         values, counts = signal.values.copy(), signal.counts.copy()
@@ -113,4 +138,5 @@ class Panel:
         scatter = np.where(counts[:, -1] >= 3, spread(tonight), 0)
         noise = np.fmax(signal.noise, np.sqrt((signal.noise**2 + scatter**2) / 2))
         values[:, -1] = centre(tonight, np.ones_like(tonight), noise)
-        return Signal(values + self._current, counts, noise, signal.disturbance)
+        share = np.maximum(signal.night_share, least_night_share(tonight, noise))
+        return Signal(values + self._current, counts, noise, signal.disturbance, share)

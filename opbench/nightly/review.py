@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opbench.cases.model import Case
-from opbench.nightly.alerts import Finding, find_overall_step, find_steps
+from opbench.nightly.alerts import Finding, find_overall_step, find_steps, find_unsteady
 from opbench.nightly.config import AlertSettings
 from opbench.nightly.history import History
 from opbench.nightly.panel import Panel
@@ -75,28 +75,32 @@ def review(history: History, run: Run, settings: AlertSettings, remeasure: Remea
 def _investigate(
     past: Past, panels: Sequence[Panel], run: Run, settings: AlertSettings, remeasure: Remeasure
 ) -> tuple[list[_Flip], list[list[Finding]], int]:
-    """Measure suspects until they are settled. The count is of those for which there was no time."""
+    """Repeat suspects and noisy cases. The count is of the suspects for which there was no time."""
     flips = list(_flips(past))
     findings = [find_steps(panel, settings) for panel in panels]
-    for _ in range(settings.rechecks):
-        suspects = [
+    for done in range(settings.rechecks):
+        repeated = [
             {panel.series[item.row].case_id for item in found if not item.plain}
             for panel, found in zip(panels, findings, strict=True)
         ]
-        wanted = {past.series[flip.row].case_id for flip in flips if flip.confirmed is None}.union(*suspects)
+        doubtful = {past.series[flip.row].case_id for flip in flips if flip.confirmed is None}
+        # Time may be short, so the noisy cases wait until a large step has had its chance to be confirmed.
+        if 1 + done >= FEWEST_MEASUREMENTS or not doubtful.union(*repeated):
+            for panel, cases in zip(panels, repeated, strict=True):
+                cases |= find_unsteady(panel, settings)
+        wanted = doubtful.union(*repeated)
         if not wanted:
             break
-        controls = [panel.controls(cases) for panel, cases in zip(panels, suspects, strict=True) if cases]
+        controls = [panel.controls(cases) for panel, cases in zip(panels, repeated, strict=True) if cases]
         chosen = wanted.union(*controls)
         again = remeasure([result.case for result in run.results if result.case.id in chosen])
         if again is None:
-            waiting = {past.series[flip.row].case_id for flip in flips if flip.confirmed is None}
             for panel, found in zip(panels, findings, strict=True):
-                waiting |= {panel.series[item.row].case_id for item in found if not item.confirmed}
-            return flips, findings, len(waiting)
+                doubtful |= {panel.series[item.row].case_id for item in found if not item.confirmed}
+            return flips, findings, len(doubtful)
         points = points_of(again)
         flips = [_confirm(flip, points.get(past.series[flip.row])) for flip in flips]
-        for number, (panel, cases) in enumerate(zip(panels, suspects, strict=True)):
+        for number, (panel, cases) in enumerate(zip(panels, repeated, strict=True)):
             if cases:
                 panel.add(points, cases)
                 findings[number] = find_steps(panel, settings)

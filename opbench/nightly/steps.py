@@ -17,8 +17,9 @@ LOOK_BACK = 10
 FEWEST_MEASUREMENTS = 3
 """On each side of a step."""
 
-# Measurements of one night share its state, so this part of their variance does not average out.
-_NIGHT_SHARE = 0.15
+_USUAL_NIGHT_SHARE = 0.15
+_LEAST_NIGHT_SHARE = 0.1
+_BORROWED_REPEATS = 10
 _LEAST_NOISE = 0.002
 _BORROWED_NIGHTS = 4
 _CLIP = 2.0
@@ -34,6 +35,8 @@ class Signal:
     """Of one measurement, for each row."""
     disturbance: Floats
     """The variance that an unusual machine added to all rows, for each night."""
+    night_share: Floats | float = _USUAL_NIGHT_SHARE
+    """Measurements of one night share its state, so this part of their variance does not average out."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +138,33 @@ def noise_of(values: Floats) -> Floats:
     return np.asarray(np.fmax(np.sqrt(variance) * (1 + 1 / np.maximum(count, 1)), _LEAST_NOISE))
 
 
+def night_share(first: Floats, settled: Floats, counts: Floats) -> float:
+    """The part of the variance that repeats on the same night have failed to average out.
+
+    Only rows that were repeated on most nights tell. The others were repeated because of their values.
+    """
+    counts = np.where(np.isnan(first), np.nan, counts)
+    rows = median(counts) > 1
+    if not rows.any():
+        return _USUAL_NIGHT_SHARE
+    left = (noise_of(settled[rows]) / noise_of(first[rows])) ** 2
+    left_by_chance = np.nanmean(1 / counts[rows], axis=1)
+    nights = (counts[rows] > 1).sum(axis=1)
+    excess = (nights * (left - left_by_chance)).sum() + _BORROWED_REPEATS * _USUAL_NIGHT_SHARE
+    share = excess / ((nights * (1 - left_by_chance)).sum() + _BORROWED_REPEATS)
+    return float(np.clip(share, _LEAST_NIGHT_SHARE, 1))
+
+
+def least_night_share(repeats: Floats, noise: Floats) -> Floats:
+    """What one night's `repeats` of each row show of that part, by agreeing better than its nights do."""
+    ones = np.ones_like(repeats)
+    freedom = (~np.isnan(repeats)).sum(axis=1) - 1.0
+    freedom[freedom < FEWEST_MEASUREMENTS - 1] = np.nan
+    variance = _mean((repeats - _mean(repeats, ones)[:, None]) ** 2, ones) * (1 + 1 / freedom)
+    # A few repeats may agree by chance.
+    return np.asarray(np.fmax(1 - variance * (1 + 2 / np.sqrt(freedom)) ** 2 / noise**2, 0))
+
+
 def _mean(values: Floats, weights: Floats) -> Floats:
     weights = np.where(np.isnan(values), 0, weights)
     total = weights.sum(axis=1)
@@ -143,5 +173,6 @@ def _mean(values: Floats, weights: Floats) -> Floats:
 
 def _weights(signal: Signal, counts: Floats) -> Floats:
     """One over the variance of each night's value, so a night counts for less the more it was disturbed."""
-    variance = signal.noise[:, None] ** 2 * (_NIGHT_SHARE + (1 - _NIGHT_SHARE) / np.maximum(counts, 1))
+    share = np.reshape(signal.night_share, (-1, 1))
+    variance = signal.noise[:, None] ** 2 * (share + (1 - share) / np.maximum(counts, 1))
     return np.asarray((counts > 0) / (variance + signal.disturbance))

@@ -28,6 +28,8 @@ class Lab:
         self.cases = [b.case(f"op/{number}") for number in range(cases)]
         self.factors, self.gpu_factors = {}, {}
         """By case number and side."""
+        self.noises, self.nightly_noise = {}, 0
+        """Of single cases, by number; and of every side of a case, drawn once a night."""
         self.machine = 1.0
         self.failing, self.mismatching = set(), set()
         self.versions = dict.fromkeys(sides, "1.0")
@@ -73,8 +75,10 @@ class Lab:
                 sides.append(b.side(label, status=Status.CRASHED, reason="killed by SIGSEGV"))
                 continue
             ns = 1e4 * (number + 1) * (position + 1) * self.machine * shared
+            ns *= random.Random(f"{self.count} {number} {label}").lognormvariate(0, self.nightly_noise)
+            noise = self.noises.get(number, self.noise)
             wall, gpu = (
-                ns * factors.get((number, label), 1) * self._random.lognormvariate(0, self.noise)
+                ns * factors.get((number, label), 1) * self._random.lognormvariate(0, noise)
                 for factors in (self.factors, self.gpu_factors)
             )
             sides.append(b.side(label, wall, kernels={"kernel": gpu / 2} if self.device != "cpu" else None))

@@ -64,6 +64,44 @@ def test_a_noisy_series_needs_a_larger_step(lab):
     assert brief(lab.night()) == [("regression", "op/3", "paddle")]
 
 
+def test_steady_cases_are_measured_once(lab):
+    lab = lab()
+    assert lab.night().items == ()
+    assert lab.repeats == []
+
+
+@pytest.mark.parametrize("sides", [("paddle", "torch"), ("paddle",)])
+def test_a_noisy_case_is_repeated_every_night_so_that_a_step_cannot_hide_in_it(lab, sides):
+    lab = lab(sides=sides)
+    lab.noises[3] = 0.05 if len(sides) == 2 else 0.06
+    assert lab.nights(20) == []
+    for _ in range(5):
+        assert lab.night().items == ()
+        assert "op/3" in lab.repeats[0]
+    lab.factors[3, "paddle"] = 1.12
+    assert [(change.kind, change.case) for change in lab.nights(2)] == [("regression", "op/3")]
+
+
+def test_a_large_step_is_confirmed_before_time_is_spent_on_noisy_cases(lab):
+    lab = lab(cases=20)
+    lab.noises[3] = 0.05
+    lab.nights(20)
+    lab.factors[5, "paddle"], lab.noises[3] = 2, 0
+    assert brief(lab.night()) == [("regression", "op/5", "paddle")]
+    assert [("op/5" in names, "op/3" in names) for names in lab.repeats[:3]] == [
+        (True, False),
+        (True, False),
+        (False, True),
+    ]
+
+
+def test_noise_that_lasts_all_night_is_not_confirmed_by_repeats(tmp_path):
+    with open_history(HistorySettings(str(tmp_path / "history.db"))) as history:
+        lab = Lab(history)
+        lab.nightly_noise = 0.05
+        assert lab.nights(30) == []
+
+
 def test_where_noise_hides_which_side_moved_the_alert_is_on_the_ratio(lab):
     lab = lab(shared_noise=0.4)
     lab.factors[3, "torch"] = 0.85
