@@ -10,7 +10,7 @@ from opbench.nightly.panel import Panel
 from opbench.nightly.steps import FEWEST_MEASUREMENTS, Signal, Step, Steps, noise_of
 
 # In standard errors. The bar is high because thousands of series are judged every night.
-_CONFIRMED = 4.25
+_CONFIRMED = 4.0
 _PLAIN = 8.0
 _SUSPECT = 2.5
 _SHARED_SUSPECT = 4.0

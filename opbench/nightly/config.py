@@ -61,7 +61,7 @@ class HistorySettings:
 @dataclass(frozen=True)
 class AlertSettings:
     floor_percent: float = 5.0
-    rechecks: int = 20
+    rechecks: int = 40
     """The most times that a suspect is measured again in one night."""
 
     def __post_init__(self) -> None:
