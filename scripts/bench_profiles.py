@@ -66,13 +66,15 @@ def against_nsys(nsys: Path, export: Path, kernels: int) -> bool:
 
 
 def growth(label: str, rows: int, paths: list[Path], read: Callable[[Path], object]) -> bool:
-    def seconds(path: Path) -> float:
+    def seconds(path: Path, reads: int) -> float:
         start = time.perf_counter()
-        read(path)
-        return time.perf_counter() - start
+        for _ in range(reads):
+            read(path)
+        return (time.perf_counter() - start) / reads
 
-    rounds = [[seconds(path) for path in paths] for _ in range(2)]
-    small, large = map(min, zip(*rounds, strict=True))
+    # Both sizes are timed for about as long, or a short read alone could fall in a fast spell of the machine.
+    rounds = [(seconds(paths[0], 10), seconds(paths[1], 1)) for _ in range(3)]
+    small, large = sorted(rounds, key=lambda pair: pair[1] / pair[0])[1]
     print(
         f"{label}: {rows // 10:,} rows {small:.3f} s, {rows:,} rows {large:.3f} s, {large / small:.1f} times"
     )
