@@ -1,17 +1,14 @@
 """The workbook: its sheets of rows, kernels, failures and environment."""
 
-import io
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-
-from openpyxl import Workbook
 
 from opbench.reports.columns import Column, Quantity, columns, longest_first, remarks
 from opbench.reports.environment import environment
 from opbench.reports.excel_summary import Places, fill_changes, fill_ops, fill_summary, worded
 from opbench.reports.report import Report
 from opbench.reports.rerun import rerun_command
-from opbench.reports.sheets import Entry, Sheet
+from opbench.reports.sheets import Book, Entry, Sheet
 from opbench.reports.wording import Words
 from opbench.results.comparison import Row
 from opbench.results.records import GpuActivity
@@ -26,27 +23,25 @@ _ONLY_IF_VARIED = ("device", "direction", "subject", "baseline", "host")
 
 def render_excel(report: Report) -> bytes:
     words = Words(report.options.lang)
-    book = Workbook()
-    book.remove(book.worksheets[0])
-    book.properties.creator = "opbench"
-    summary = Sheet(book, words("Summary"))
-    changes = Sheet(book, words("What changed")) if report.changes else None
+    book = Book()
+    summary = book.sheet(words("Summary"))
+    changes = book.sheet(words("What changed")) if report.changes else None
 
     places = Places()
     groups = grouped(report.rows, lambda row: (row.device_kind, row.direction))
     for device, direction in sorted(groups, key=lambda key: (key[0], list(Direction).index(key[1]))):
-        sheet = Sheet(book, f"{'CPU' if device == 'cpu' else 'GPU'} {words.term(direction)}")
+        sheet = book.sheet(f"{'CPU' if device == 'cpu' else 'GPU'} {words.term(direction)}")
         rows = groups[device, direction]
         _fill_rows(sheet, report, rows, words)
         for number, row in enumerate(rows, 2):
             places.add(row, sheet.place(number))
 
     if any(summary.by_op for summary in report.summaries):
-        fill_ops(Sheet(book, words("Ops")), report, words, places)
-    _fill_kernels(Sheet(book, words("Kernels")), report, words)
-    failures = Sheet(book, words("Failures"))
+        fill_ops(book.sheet(words("Ops")), report, words, places)
+    _fill_kernels(book.sheet(words("Kernels")), report, words)
+    failures = book.sheet(words("Failures"))
     _fill_failures(failures, report, words)
-    Sheet(book, words("Environment")).table(
+    book.sheet(words("Environment")).table(
         [words("Part"), words("Item"), words("Value")],
         (
             [Entry(part), Entry(name), Entry(value)]
@@ -55,11 +50,9 @@ def render_excel(report: Report) -> bytes:
         ),
     )
     if changes:
-        fill_changes(changes, Sheet(book, words("Trends")), report, words, places)
+        fill_changes(changes, book.sheet(words("Trends")), report, words, places)
     fill_summary(summary, report, words, places, failures.place(1), changes.place(1) if changes else None)
-    out = io.BytesIO()
-    book.save(out)
-    return out.getvalue()
+    return book.file()
 
 
 def _fill_rows(sheet: Sheet, report: Report, rows: Sequence[Row], words: Words) -> None:

@@ -1,7 +1,6 @@
 """Filling a worksheet: text that stays text, numbers with formats, and widths that fit."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +8,6 @@ from typing import NamedTuple
 from openpyxl import Workbook
 from openpyxl.cell import Cell
 from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
-from openpyxl.styles.cell_style import StyleArray
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.hyperlink import Hyperlink
 from openpyxl.worksheet.properties import PageSetupProperties
@@ -17,6 +15,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 from rich.cells import cell_len
 
 from opbench.reports.columns import Quantity, Value
+from opbench.reports.sheet_xml import number_cell, row_of, saved, text_cell
 from opbench.reports.wording import MAX_CELL, printable_lines
 from opbench.units import printable
 
@@ -75,15 +74,34 @@ class Entry(NamedTuple):
     """An address, or `#` and a place in this workbook."""
 
 
+class Book:
+    """Sheets, in the order in which they are asked for."""
+
+    def __init__(self) -> None:
+        self._book = Workbook()
+        self._book.remove(self._book.worksheets[0])
+        self._book.properties.creator = "opbench"
+        self._sheets: list[Sheet] = []
+
+    def sheet(self, title: str) -> "Sheet":
+        self._sheets.append(Sheet(self._book, title))
+        return self._sheets[-1]
+
+    def file(self) -> bytes:
+        return saved(self._book, {sheet.cells.title: sheet.finish() for sheet in self._sheets})
+
+
 class Sheet:
     """Written from the top down."""
 
     def __init__(self, book: Workbook, title: str) -> None:
         self.cells: Worksheet = book.create_sheet(title)
+        """For layout and charts. Values that are set on it do not reach the file."""
         self.row = 0
         """The last row written."""
         self._book = book
-        self._styles: dict[tuple[str | None, str, bool], StyleArray] = {}
+        self._styles: dict[tuple[str | None, str, bool], int] = {(None, "General", False): 0}
+        self._rows: list[str] = []
         self._widths: dict[int, float] = {}
         self.cells.page_setup.orientation = "landscape"
         self.cells.page_setup.fitToHeight = 0
@@ -95,7 +113,8 @@ class Sheet:
     def line(self, text: str, look: str | None = None, link: str | None = None) -> None:
         """Text that may run on past its column."""
         self.row += 1
-        self._put(1, Entry(text, look=look, link=link))
+        cell, _ = self._cell(1, Entry(text, look=look, link=link))
+        self._rows.append(row_of(self.row, [cell], None))
 
     def heading(self, text: str) -> None:
         self.row += 1
@@ -103,19 +122,24 @@ class Sheet:
 
     def header(self, names: Sequence[str]) -> None:
         self.row += 1
+        cells = []
         for column, name in enumerate(names, 1):
-            self._put(column, Entry(name, look="header"))
+            cells.append(self._cell(column, Entry(name, look="header"))[0])
             # A header takes up to two lines, and leaves room for its filter button.
             self._widen(column, max(cell_len(name) * 0.6, *map(cell_len, name.split() or [""])) + 2.5)
-        self.cells.row_dimensions[self.row].height = 2.2 * _LINE_HEIGHT
+        self._rows.append(row_of(self.row, cells, 2.2 * _LINE_HEIGHT))
 
     def add(self, entries: Iterable[Entry]) -> None:
         self.row += 1
+        cells, height = [], 0
         for column, entry in enumerate(entries, 1):
             if entry.value is not None:
-                self._widen(column, self._put(column, entry))
+                cell, width = self._cell(column, entry)
+                cells.append(cell)
+                self._widen(column, width)
             if entry.look == "wrapped" and isinstance(entry.value, str):
-                self._heighten(entry.value)
+                height = max(height, _height(entry.value))
+        self._rows.append(row_of(self.row, cells, height))
 
     def table(self, names: Sequence[str], lines: Iterable[Iterable[Entry]]) -> None:
         """A whole sheet: one header, frozen with the first column, and a filter."""
@@ -129,43 +153,35 @@ class Sheet:
         self.cells.print_title_rows = "1:1"
         self.cells.auto_filter.ref = f"A1:{get_column_letter(len(names))}{self.row}"
 
+    def finish(self) -> list[str]:
+        """The rows as XML."""
+        # Readers that stream a sheet trust its stated extent, which openpyxl takes from the cells it holds.
+        self.cells.cell(1, 1)
+        self.cells.cell(max(self.row, 1), max(self._widths, default=1))
+        return self._rows
+
     def _widen(self, column: int, width: float) -> None:
         if width > self._widths.get(column, 0):
             self._widths[column] = width
             self.cells.column_dimensions[get_column_letter(column)].width = min(width * 1.1 + 2, _MAX_WIDTH)
 
-    def _heighten(self, text: str) -> None:
-        lines = sum(1 + cell_len(line) // _MAX_WIDTH for line in text[-MAX_CELL:].split("\n"))
-        row = self.cells.row_dimensions[self.row]
-        row.height = max(row.height or 0, min(lines, _MAX_LINES) * _LINE_HEIGHT)
-
-    def _put(self, column: int, entry: Entry) -> int:
-        """Write a cell, and say how many characters it shows."""
+    def _cell(self, column: int, entry: Entry) -> tuple[str, int]:
+        """A cell of the current row as XML, and how many characters it shows."""
         value, quantity, look, link = entry
-        cell = self.cells.cell(self.row, column)
-        pattern = "General"
+        place = f"{get_column_letter(column)}{self.row}"
+        if link:
+            self.cells[place].hyperlink = Hyperlink(place, location=link[1:]) if link[0] == "#" else link
         if isinstance(value, int | float) and math.isfinite(value):
-            cell.value = number = value / 1000 if quantity is Quantity.TIME else value
+            number = value / 1000 if quantity is Quantity.TIME else value
             # The suffix keeps a number off the text in the next cell.
             pattern = (_FORMATS.get(quantity) or ("#,##0.00" if value % 1 else "#,##0")) + "_)_)"
             width = 10 if quantity is Quantity.DIFFERENCE else len(f"{number:,.0f}") + 5
-        else:
-            text = printable_lines(str(value)) if look == "wrapped" else printable(str(value), MAX_CELL)
-            # Excel would read _x0041_ as the letter A.
-            cell.value = re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", text) if "_x" in text else text
-            # openpyxl takes a leading = for a formula, and #N/A for an error.
-            cell.data_type = "s"
-            width = len(text) if text.isascii() else cell_len(text[:_MAX_WIDTH])
-        if look or link or pattern != "General":
-            # The public `style` searches for the name each time, which slows a large workbook by a tenth.
-            cell._style = self._style(look, pattern, link is not None)  # type: ignore[union-attr]
-        if link and link.startswith("#"):
-            cell.hyperlink = Hyperlink(cell.coordinate, location=link[1:])
-        elif link:
-            cell.hyperlink = link
-        return width
+            return number_cell(place, self._style(look, pattern, bool(link)), number), width
+        text = printable_lines(str(value)) if look == "wrapped" else printable(str(value), MAX_CELL)
+        width = len(text) if text.isascii() else cell_len(text[:_MAX_WIDTH])
+        return text_cell(place, self._style(look, "General", bool(link)), text), width
 
-    def _style(self, name: str | None, pattern: str, linked: bool) -> StyleArray:
+    def _style(self, name: str | None, pattern: str, linked: bool) -> int:
         key = (name, pattern, linked)
         if key not in self._styles:
             title = f"opbench {name or 'plain'} {pattern}" + " link" * linked
@@ -175,8 +191,13 @@ class Sheet:
                 )
             model = Cell(self.cells, 1, 1)
             model.style = title
-            self._styles[key] = model._style  # type: ignore[attr-defined]
+            self._styles[key] = model.style_id
         return self._styles[key]
+
+
+def _height(text: str) -> int:
+    lines = sum(1 + cell_len(line) // _MAX_WIDTH for line in text[-MAX_CELL:].split("\n"))
+    return min(lines, _MAX_LINES) * _LINE_HEIGHT
 
 
 def _named_style(title: str, look: _Look | None, pattern: str, linked: bool) -> NamedStyle:

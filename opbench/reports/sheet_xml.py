@@ -1,0 +1,52 @@
+"""The cells of a workbook as XML.
+
+openpyxl makes everything else, but its cells are so slow that they took half the time of a large report. So
+they are written here, and set into the file that it saves.
+"""
+
+import io
+import re
+from collections.abc import Mapping
+from html import escape
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from openpyxl import Workbook
+
+_MAX_TEXT = 32_767
+_CELLS = re.compile(rb"<sheetData ?/>|<sheetData>.*</sheetData>", re.DOTALL)
+
+
+def number_cell(place: str, style: int, number: float) -> str:
+    return f'<c r="{place}" s="{style}"><v>{number:.16g}</v></c>'
+
+
+def text_cell(place: str, style: int, text: str) -> str:
+    """Never a formula or an error. The text must be printable."""
+    if "_x" in text:  # Excel would read _x0041_ as the letter A.
+        text = re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", text)[:_MAX_TEXT]
+    content = f'<is><t xml:space="preserve">{escape(text, quote=False)}</t></is>' if text else ""
+    return f'<c r="{place}" s="{style}" t="inlineStr">{content}</c>'
+
+
+def row_of(number: int, cells: list[str], height: float | None) -> str:
+    size = f' ht="{height:g}" customHeight="1"' if height else ""
+    return f'<row r="{number}"{size}>{"".join(cells)}</row>'
+
+
+def saved(book: Workbook, rows: Mapping[str, list[str]]) -> bytes:
+    """The workbook's file, with these rows in the sheet of each title."""
+    frame, out = io.BytesIO(), io.BytesIO()
+    book.save(frame)
+    titles = {sheet.path.lstrip("/"): sheet.title for sheet in book.worksheets}
+    with ZipFile(frame) as source, ZipFile(out, "w", ZIP_DEFLATED) as target:
+        for name in source.namelist():
+            part = source.read(name)
+            if name in titles:
+                before, after = _CELLS.split(part)
+                part = b"%b<sheetData>%b</sheetData>%b" % (
+                    before,
+                    "".join(rows[titles[name]]).encode(),
+                    after,
+                )
+            target.writestr(name, part)
+    return out.getvalue()
