@@ -38,6 +38,28 @@ def overview(report: Report, words: Words) -> dict[str, Any]:
     lost = {
         id(loss.row): [_short(loss.ns), duration(loss.ns)] for each in report.losses.values() for loss in each
     }
+    rows = [
+        {
+            "name": printable(row.case.name, MAX_CELL),
+            "id": row.case.id,
+            "op": row.case.op,
+            "dtype": row.case.dtype,
+            "device": row.device_kind,
+            "direction": row.direction,
+            "parameters": printable(row.case.parameters, MAX_CELL),
+            "pair": pairs[pair_of(row)],
+            "machine": places.get((row.host, row.device)),
+            "bytes": row.case.input_bytes,
+            "status": row.status,
+            "accuracy": row.accuracy.verdict,
+            "agreement": words.agreement(row),
+            "advice": list(dict.fromkeys(advice.rule for advice in report.advice(row))),
+            "lost": lost.get(id(row)),
+            "roof": [_roof_point(side) for side in row.sides],
+            **{metric.value: _timing(row, metric, words) for metric in report.metrics},
+        }
+        for row in report.rows
+    ]
     terms = (*Direction, *Outcome, *Agreement, *Metric, *Status)
     return {
         "catalogue": words.catalogue,
@@ -46,28 +68,9 @@ def overview(report: Report, words: Words) -> dict[str, Any]:
         "metrics": report.metrics,
         "pairs": [labels(pair) for pair in pairs],
         "machines": [_roof(machine) for machine in machines],
-        "rows": [
-            {
-                "name": printable(row.case.name, MAX_CELL),
-                "id": row.case.id,
-                "op": row.case.op,
-                "dtype": row.case.dtype,
-                "device": row.device_kind,
-                "direction": row.direction,
-                "parameters": printable(row.case.parameters, MAX_CELL),
-                "pair": pairs[pair_of(row)],
-                "machine": places.get((row.host, row.device)),
-                "bytes": row.case.input_bytes,
-                "status": row.status,
-                "accuracy": row.accuracy.verdict,
-                "agreement": words.agreement(row),
-                "advice": list(dict.fromkeys(advice.rule for advice in report.advice(row))),
-                "lost": lost.get(id(row)),
-                "roof": [_roof_point(side) for side in row.sides],
-                **{metric.value: _timing(row, metric, words) for metric in report.metrics},
-            }
-            for row in report.rows
-        ],
+        # Names on every row would be a third of what the browser must read.
+        "fields": list(rows[0]) if rows else [],
+        "rows": [list(row.values()) for row in rows],
     }
 
 

@@ -3,6 +3,7 @@
 const LABELLED = 30;
 const MAX_PANELS = 12;
 const MAX_POINTS = 1500;
+const CROWDED = 500;
 const SHAPES = {
   better: "m0-5.5l5.5 10h-11z",
   worse: "m0 5.5l5.5-10h-11z",
@@ -198,7 +199,7 @@ function rooflines(rows, width) {
         })),
       ];
     };
-    return el("div", {},
+    return el("div", { class: roofed.length > CROWDED ? "crowded" : null },
       el("h3", {}, first.dtype, " ", el("span", { class: "quiet" }, `${short(peak)} GFLOP/s, ${short(gbs)} GB/s · ${name}`)),
       sidesKey(first.pair),
       stride > 1 && el("p", { class: "note" }, t("One row in {count} is drawn.", { count: stride })),

@@ -2,7 +2,11 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("overview").textContent);
-data.rows.forEach((row, index) => (row.index = index));
+data.rows = data.rows.map((values, index) => {
+  const row = { index };
+  data.fields.forEach((field, place) => (row[field] = values[place]));
+  return row;
+});
 
 function t(text, figures = {}) {
   return (data.catalogue[text] ?? text).replace(/\{(\w+)\}/g, (_, name) => figures[name]);
