@@ -36,7 +36,7 @@ class Trend:
 
 def render_html(report: Report) -> str:
     words = wording.Words(report.options.lang)
-    script = '"use strict";\n' + "\n".join(map(wording.template, _SCRIPTS))
+    script = "\n".join(map(wording.template, _SCRIPTS))
     pages = Environment(
         loader=FunctionLoader(wording.template),
         autoescape=True,
@@ -64,6 +64,7 @@ def render_html(report: Report) -> str:
         TREND_SIZE=(TREND_WIDTH, TREND_HEIGHT),
         report=report,
     )
+    table = overview(report, words)
     return pages.get_template("report.html").render(
         title=title(report, words),
         subtitle=subtitle(report, words),
@@ -71,7 +72,7 @@ def render_html(report: Report) -> str:
         style=Markup(wording.template("report.css")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
-        overview=_embedded(overview(report, words)),
+        overview=_embedded(_packed(table) if len(report.rows) > _BATCH else table),
         details=_embedded({"size": _BATCH, "batches": list(_batches(report, words))}),
     )
 
@@ -90,11 +91,16 @@ def _compact(data: object) -> str:
     return json.dumps(data, separators=(",", ":"), allow_nan=False)
 
 
+def _packed(data: object) -> str:
+    """A page's size decides how soon it opens, and whether it fits a mail."""
+    return base64.b64encode(zlib.compress(_compact(data).encode())).decode()
+
+
 def _batches(report: Report, words: wording.Words) -> Iterator[object]:
-    """The rows' details. All but the first batch are compressed, so that a large report still fits a mail."""
+    """The rows' details. All but the first batch are packed."""
     for start in range(0, len(report.rows), _BATCH):
         batch = [details(report, row, words) for row in report.rows[start : start + _BATCH]]
-        yield base64.b64encode(zlib.compress(_compact(batch).encode(), 3)).decode() if start else batch
+        yield _packed(batch) if start else batch
 
 
 def _link(**state: object) -> str:

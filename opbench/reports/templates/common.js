@@ -1,7 +1,17 @@
 // Data, words and elements. Text only ever enters the page as text nodes, never as markup.
 
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("overview").textContent);
+
+// Large data comes as a string: JSON, compressed, in base64.
+async function unpacked(value) {
+  if (typeof value !== "string") return value;
+  const letters = atob(value);
+  const bytes = new Uint8Array(letters.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = letters.charCodeAt(index);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+const data = await unpacked(JSON.parse(byId("overview").textContent));
 data.rows = data.rows.map((values, index) => {
   const row = { index };
   data.fields.forEach((field, place) => (row[field] = values[place]));

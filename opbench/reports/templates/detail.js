@@ -4,11 +4,7 @@ let details;
 
 async function detailsOf({ index }) {
   details ??= JSON.parse(byId("details").textContent);
-  let batch = details.batches[Math.floor(index / details.size)];
-  if (typeof batch === "string") {
-    const packed = new Response(Uint8Array.from(atob(batch), (character) => character.charCodeAt(0)));
-    batch = await new Response(packed.body.pipeThrough(new DecompressionStream("deflate"))).json();
-  }
+  const batch = await unpacked(details.batches[Math.floor(index / details.size)]);
   return batch[index % details.size];
 }
 
