@@ -1,5 +1,6 @@
 """In a worker: one case, built for this side and ready to call in any direction."""
 
+import gc
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,6 +87,8 @@ class LoadedCase:
         vars(self).pop("step", None)
         self._differentiate = direction is not Direction.FORWARD
         self._bind, derivative = self._plan(direction)
+        if self._compiled:  # Paddle can segfault if it builds a program among the garbage of an earlier one.
+            gc.collect()
         if self._backend.policy.gpu:
             self._backend.reset_peak_memory()
         args, incoming = self._tensors()

@@ -34,6 +34,20 @@ def test_modes(config, tmp_path, modes):
             assert row.baseline.compile_ns > row.wall.baseline_ns, place
 
 
+def test_paddle_static_survives_the_leftovers_of_earlier_programs(config, tmp_path):
+    plugin = tmp_path / "no_collector.py"
+    plugin.write_text("import gc\ngc.set_threshold(0)\n")  # So that no chance collection removes them.
+    cases = [
+        {"op": "concat", "name": str(rows), "inputs": {"x": [[rows, 3]] * (2 + rows % 7)}}
+        for rows in range(1, 81)
+    ]
+    options = {"direction": "forward,backward,forward_backward", "task": "accuracy", "device": "cpu"}
+    found = opbench.run(
+        config(cases), frameworks="paddle:static,paddle", plugins=[plugin], out=tmp_path / "run", **options
+    )
+    assert [row.accuracy.verdict for row in found.rows] == ["match"] * 240
+
+
 def test_wide_and_complex_types_survive_every_backend(config, tmp_path):
     large = {"shape": [8], "range": [2**40, 2**41]}
     cases = [
